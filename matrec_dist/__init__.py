@@ -1,0 +1,31 @@
+"""Tell what things in photos are made of. The functions here mirror the ``matrec`` commands."""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "api.training": ("search", "train", "sweep"),
+    "api.prediction": ("load",),
+    "api.evaluation": ("evaluate",),
+    "api.comparison": ("compare",),
+    "api.checking": ("check",),
+    "api.extraction": ("extract", "show"),
+    "api.demo": ("demo",),
+    "errors": ("MatrecError", "UsageError"),
+    "progress": ("Progress",),
+}
+__all__ = [name for names in _MODULES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    """Heavy imports wait until a name is used."""
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("matrec-dist")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from matrec_dist.cli import main
+
+main()

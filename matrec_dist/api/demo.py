@@ -1,0 +1,51 @@
+"""`demo`: the main job on photos that scikit-image ships."""
+
+import io
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+from PIL import Image as Pillow
+
+from matrec_dist import files
+from matrec_dist.api import runs
+from matrec_dist.api.session import Where
+from matrec_dist.api.training import search
+
+CROP = 64
+#: Each class: the photo, and the rows and columns of it that show the material.
+REGIONS = {
+    "brick": ("brick", np.s_[:, :]),
+    "grass": ("grass", np.s_[:, :]),
+    "gravel": ("gravel", np.s_[:, :]),
+    "fur": ("chelsea", np.s_[:, :384]),
+    "tissue": ("immunohistochemistry", np.s_[:, :]),
+    "regolith": ("moon", np.s_[:, :]),
+}
+
+
+def demo(output: files.Location = "runs/demo", **options: Any) -> runs.Run:
+    """Run the whole search on crops of six photos, which it writes to ``output/photos``."""
+    url = files.absolute(output)
+    runs.claim(url, force=options.get("force", False))
+    for name, pixels in _crops():
+        if not files.exists(target := files.join(url, "photos", name)):
+            encoded = io.BytesIO()
+            Pillow.fromarray(pixels).save(encoded, "png")
+            files.write({target: encoded.getvalue()})
+    Where.taken_from(dict(options)).progress.note(
+        "an easy task: each class is one photo, trained on crops of its left half and tested on its right"
+    )
+    return search(files.join(str(output), "photos"), output, **options)
+
+
+def _crops() -> Iterator[tuple[str, np.ndarray]]:
+    from skimage import data
+
+    for label, (source, region) in REGIONS.items():
+        pixels = getattr(data, source)()[region]
+        rows, columns = (side // CROP for side in pixels.shape[:2])
+        for row, column in product(range(rows), range(columns)):
+            crop = pixels[row * CROP : (row + 1) * CROP, column * CROP : (column + 1) * CROP]
+            yield f"{'train' if column < columns // 2 else 'test'}/{label}/{row}-{column}.png", crop

@@ -1,0 +1,176 @@
+"""`search`, `train` and `sweep`."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+import matrec_dist
+from matrec_dist import files
+from matrec_dist.api import comparison, runs
+from matrec_dist.api.prediction import open_model
+from matrec_dist.api.runs import Run
+from matrec_dist.api.session import Where
+from matrec_dist.cluster import forkserver
+from matrec_dist.data.dataset import Dataset
+from matrec_dist.data.layouts import Listing, labelled_photos
+from matrec_dist.data.photos import Photo
+from matrec_dist.data.tables import csv_bytes, read_toml
+from matrec_dist.errors import DamagedFile, UsageError
+from matrec_dist.pipeline import training
+from matrec_dist.pipeline.model import seen
+from matrec_dist.pipeline.previous import Previous
+from matrec_dist.pipeline.runner import Runner, each
+from matrec_dist.pipeline.scan import scan
+from matrec_dist.pipeline.work import Work
+from matrec_dist.report import classification, pages, results
+from matrec_dist.settings.layers import Config
+from matrec_dist.settings.options import as_list
+from matrec_dist.settings.plan import Command, Plan, Point, make_plan
+from matrec_dist.settings.schema import Protocol
+from matrec_dist.store import model_file
+from matrec_dist.store.lease import leased
+from matrec_dist.store.store import Store
+
+T = TypeVar("T")
+
+
+def search(data: files.Location, output: files.Location, **options: Any) -> Run:
+    """Search greedily for the best set of features, then refit and test it. Options are `train`'s."""
+    return _run("search", data, output, **options)
+
+
+def train(data: files.Location, output: files.Location, **options: Any) -> Run:
+    """Train and test a model on the labelled photos of ``data``, writing the run to ``output``.
+
+    Options are the command's: ``preset``, ``config``, ``store``, ``force``, ``strict``, ``from_run``,
+    ``workers``, ``scheduler``, ``cluster``; ``progress``; and any setting, such as ``test_fraction=0.5``,
+    ``features=["color", my_function]`` or ``sift={"step": 3}``.
+    """
+    return _run("train", data, output, **options)
+
+
+def sweep(
+    data: files.Location, output: files.Location, *, vary: Mapping[str, Any] | None = None, **options: Any
+) -> Run:
+    """Rank the grid ``vary={"words": [10, 100]}`` on validation photos, and test its best point."""
+    return _run("sweep", data, output, vary=vary, **options)
+
+
+def _run(
+    command: Command,
+    data: files.Location,
+    output: files.Location,
+    *,
+    preset: str | None = None,
+    config: Config = None,
+    store: files.Location | None = None,
+    force: bool = False,
+    strict: bool = False,
+    from_run: files.Location | None = None,
+    **settings: Any,
+) -> Run:
+    began, url = time.perf_counter(), files.absolute(output)
+    where = Where.taken_from(settings)
+    previous = _previous(from_run, as_list(settings.get("features") or [])) if from_run else None
+    if previous and from_run and not (config or preset):
+        config = _config_of(previous, from_run)
+    plan = make_plan(command, preset, config, settings)
+    if previous and (plan.protocol.folds or plan.protocol.splits > 1):
+        raise UsageError("--from keeps the earlier run's split, so it goes with neither --splits nor --folds")
+    listing = labelled_photos(data, plan.protocol.group_by)
+    fingerprint = _fingerprint(plan, listing, previous, strict)
+    if not force:
+        if not (from_run and files.absolute(from_run) == url):
+            runs.require_same_settings(url, command, plan.config())
+        if run := runs.finished(url, fingerprint):
+            where.progress.note("nothing has changed since this run finished")
+            return run
+    runs.claim(url, force=force)
+    with where.runner(modules=forkserver.TRAINING) as runner, working(runner, store, url, strict) as work:
+        outcome = repairing(work, partial(_learn, work, listing, plan, previous, None if force else url))
+        summary = {"command": command, "data": os.fspath(data), "preset": plan.preset}
+        summary |= {"criterion": plan.protocol.criterion} | results.summarise(outcome)
+        contents = results.tables(outcome) | {model_file.NAME: outcome.model.pack()}
+        if command == "sweep":
+            summary["sweep"] = table = results.sweep_table(outcome, [point.values for point in plan.points])
+            contents["sweep.csv"] = csv_bytes(list(table[0]), [row.values() for row in table])
+        if previous:
+            comparison.against_previous(summary, outcome, previous)
+        contents["report.html"] = classification.page(outcome, summary, partial(thumbnails, runner))
+        summary |= {"timings": timings(runner, began), "fingerprint": fingerprint}
+        return runs.save(url, contents, summary, plan.config())
+
+
+@contextmanager
+def working(runner: Runner, store: files.Location | None, output: str, strict: bool) -> Iterator[Work]:
+    opened = Store(files.absolute(store) if store else files.join(files.parent(output), "store.zarr")).open()
+    with leased(opened) as lease:
+        yield Work(opened, lease, runner, strict)
+
+
+def repairing(work: Work, stages: Callable[[], T]) -> T:
+    """A stored file that fails its checksum is dropped, and the stages then find it missing."""
+    dropped: list[str] = []
+    while True:
+        try:
+            return stages()
+        except DamagedFile as error:
+            if not error.url.startswith(f"{work.store.url}/") or dropped.count(error.url) > 1:
+                raise
+            work.runner.progress.note(f"{error}; computing it again")
+            files.remove(error.url)
+            dropped.append(error.url)
+
+
+def thumbnails(runner: Runner, photos: list[Photo]) -> list[Any]:
+    return list(runner.map_batches("drawing the report", each(pages.thumbnail), photos, 16))
+
+
+def timings(runner: Runner, began: float) -> dict[str, float]:
+    return {
+        stage: round(s, 3) for stage, s in {**runner.timings, "total": time.perf_counter() - began}.items()
+    }
+
+
+def _learn(
+    work: Work, listing: Listing, plan: Plan, previous: Previous | None, keep: str | None
+) -> training.Outcome:
+    dataset = scan(work, listing)
+    if keep and runs.has_model(keep):
+        require_same_photos(keep, dataset)
+    return training.train(work, dataset, plan, previous)
+
+
+def require_same_photos(url: str, dataset: Dataset) -> None:
+    try:
+        trained_on = model_file.read(model_file.locate(url))[1]["training"]["photos"]
+    except DamagedFile:
+        return
+    if 2 * seen(trained_on, dataset.surveys).sum() < len(trained_on):
+        raise UsageError(f"{url} holds a model of other photos; give -o another folder, or add --force")
+
+
+def _fingerprint(plan: Plan, listing: Listing, previous: Previous | None, strict: bool) -> str:
+    photos = [(p.url, p.name, p.stamp, p.mask, p.label, p.split, p.group) for p in listing.photos]
+    versions = [matrec_dist.__version__, [branch.key for branch in plan.branches]]
+    earlier = previous and [previous.predicted, previous.model.description.columns]
+    return files.digest(versions, plan.command, plan.config(), photos, listing.skipped, earlier, strict)
+
+
+def _previous(run: files.Location, features: Sequence[Any]) -> Previous:
+    first = [row for row in runs.split_rows(run) if row["split"] == "0"]
+    return Previous(
+        open_model(model_file.locate(run), features),
+        {row["hash"] for row in first if row["side"] == "train"},
+        {row["hash"]: row["label"] for row in first if row["side"] == "test"},
+    )
+
+
+def _config_of(previous: Previous, run: files.Location) -> dict[str, Any]:
+    """The earlier run's protocol, for one split, and the recipe that it chose."""
+    old = read_toml(files.join(files.absolute(run), runs.CONFIG))
+    protocol = Protocol(**{key: old[key] for key in old.keys() & Protocol.model_fields - {"splits", "folds"}})
+    return Plan("train", old["preset"], protocol, [Point({}, [previous.model.recipe])], {}).config()

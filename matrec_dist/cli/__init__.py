@@ -1,0 +1,53 @@
+"""The ``matrec`` command: parse, call the library, print. Heavy imports wait inside the commands."""
+
+import errno
+import gc
+import os
+import signal
+import sys
+
+import click
+
+from matrec_dist.cli import inspecting, learning, predicting
+from matrec_dist.cli.terminal import say
+from matrec_dist.errors import MatrecError, UsageError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="matrec-dist", prog_name="matrec")
+def matrec() -> None:
+    """Tell what things in photos are made of. Start with: matrec demo"""
+
+
+for module in (learning, predicting, inspecting):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            matrec.add_command(command)
+
+
+def main() -> None:
+    """Exit with 0 when done, 1 when failed, 2 on wrong usage, and 130 when interrupted."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(50_000)  # imports make many objects and free few
+    try:
+        status = matrec.main(prog_name="matrec", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except click.Abort:
+        say("interrupted; finished work is kept, and the same command resumes it")
+        status = 130
+    except MatrecError as error:
+        say(f"error: {error}")
+        status = 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        remedy = (
+            "; free some space and repeat the command" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        )
+        say(f"error: {os.fsdecode(error.filename or 'a file')}: {error.strerror or error}{remedy}")
+        status = 1
+    except MemoryError:
+        say("error: out of memory; use fewer workers or smaller settings")
+        status = 1
+    gc.freeze()  # the process is ending, so there is nothing to collect
+    sys.exit(status)

@@ -1,0 +1,80 @@
+"""Commands that look at photos without a model."""
+
+import json
+from typing import Any
+
+import click
+
+import matrec_dist
+from matrec_dist.cli import options
+from matrec_dist.cli.terminal import MOST_LISTED, out, say, say_skipped, table, watching
+
+
+@click.command()
+@options.path("data")
+@click.option(
+    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="json lists everything."
+)
+@options.group_by
+@options.where
+@click.option(
+    "--strict", is_flag=True, help="Exit with status 1 if there are unusable files, conflicts or leaks."
+)
+def check(data: str, form: str, strict: bool, **given: Any) -> None:
+    """Report a data set's classes, sizes, bad files, duplicates and leaks."""
+    with watching() as progress:
+        found = matrec_dist.check(data, progress=progress, **options.given(given))
+    if form == "json":
+        click.echo(json.dumps(found, indent=1))
+    else:
+        _print_check(found)
+    if not found["n_photos"] or (strict and (found["skipped"] or found["conflicts"] or found["leaks"])):
+        raise click.exceptions.Exit(1)
+
+
+def _print_check(found: dict[str, Any]) -> None:
+    classes = found["classes"]
+    out(f"{found['n_photos']} photos in {len(classes)} classes; {found['n_masks']} have masks")
+    out("sizes: " + ", ".join(f"{name} {size}" for name, size in found["sizes"].items()))
+    if classes:
+        table(
+            ["class", *next(iter(classes.values()))], [[name, *row.values()] for name, row in classes.items()]
+        )
+    for title, lines in {
+        "unusable files": [f"{item['path']}: {item['reason']}" for item in found["skipped"]],
+        "sets of duplicates and lookalikes": [" = ".join(paths) for paths in found["duplicates"]],
+        "photos with conflicting labels": [
+            f"{item['path']}: {item['reason']}" for item in found["conflicts"]
+        ],
+        "leaks (test photos that are like training ones)": found["leaks"],
+    }.items():
+        out(f"{title}: {len(lines)}")
+        for line in lines[:MOST_LISTED] + ["... --format json lists them all"] * (len(lines) > MOST_LISTED):
+            out(f"  {line}")
+    for note in found["notes"]:
+        out(f"note: {note}")
+
+
+@click.command()
+@options.path("paths", nargs=-1, required=True, metavar="PATH...")
+@options.output("FEATURES.zarr", "The Zarr group to write.", required=True)
+@click.option("--model", metavar="MODEL", help="Write this model's vectors instead of descriptors.")
+@options.method
+@options.where
+@options.strict
+def extract(**given: Any) -> None:
+    """Write photos' descriptors or vectors to Zarr."""
+    with watching() as progress:
+        written = matrec_dist.extract(progress=progress, **options.given(given))
+    say_skipped(written["skipped"], "the group's attribute 'skipped'")
+    say(f"wrote {', '.join(written['features'])} of {len(written['paths'])} photos to {given['output']}")
+
+
+@click.command()
+@options.path("image")
+@options.output("FILE.png", "The picture to write.", required=True)
+@click.option("--mask", metavar="FILE", help="The photo's mask.")
+def show(**given: Any) -> None:
+    """Draw a photo's base, residual, edges, slices and ribbons."""
+    matrec_dist.show(**options.given(given))
+    say(f"wrote {given['output']}")

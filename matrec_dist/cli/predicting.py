@@ -1,0 +1,76 @@
+"""The command that applies a model."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import click
+
+import matrec_dist
+from matrec_dist.cli import options
+from matrec_dist.cli.terminal import printable, say, watching
+from matrec_dist.errors import MatrecError, UsageError
+
+
+@contextmanager
+def destination(output: str | None) -> Iterator[IO[bytes]]:
+    from matrec_dist import files
+
+    if output in (None, "-"):
+        yield sys.stdout.buffer
+    else:
+        with files.replacing(files.absolute(str(output))) as (stream,):
+            yield stream
+
+
+def readable(results: Iterable[Any]) -> Iterator[Any]:
+    """Name the photos that have a problem, and drop those that did not open."""
+    done = skipped = 0
+    for result in results:
+        if result.problem:
+            say(f"{'skipped ' * result.unreadable}{result.path}: {result.problem}")
+        skipped += result.unreadable
+        if not result.unreadable:
+            done += 1
+            yield result
+    if not done:
+        raise MatrecError("no photo could be read")
+    if skipped:
+        say(f"{skipped} skipped")
+
+
+@click.command()
+@options.path("model")
+@options.path("paths", nargs=-1, required=True, metavar="PATH...")
+@options.output("FILE.csv", "Where the rows go.  [default: standard output]")
+@click.option("--mask", "masks", metavar="FILE", help="The mask of a single photo.")
+@click.option("--min-confidence", type=float, metavar="P", help="Answer 'unknown' below this probability.")
+@options.where
+@options.strict
+def predict(model: str, paths: tuple[str, ...], output: str | None, **given: Any) -> None:
+    """Name the class of each photo.
+
+    MODEL is a RUN or its model.matrec. A PATH is a photo, a folder of photos, or a CSV with a path column.
+    """
+    from matrec_dist import files
+    from matrec_dist.data.tables import write_csv
+    from matrec_dist.report.results import prediction_columns
+
+    loaded = matrec_dist.load(model)
+    if output and files.absolute(output) in [loaded.url, *map(files.absolute, paths)]:
+        raise UsageError(f"{output} is also an input; give -o another name")
+    on_screen = not output and sys.stdout.isatty()
+    with watching(bars=not on_screen) as progress:
+        shown = printable if on_screen else str
+        rows = (
+            [
+                shown(p.path),
+                shown(p.label),
+                p.confidence,
+                *(p.probabilities.get(c, "") for c in loaded.classes),
+            ]
+            for p in readable(loaded.stream(paths, progress=progress, **options.given(given)))
+        )
+        with destination(output) as stream:
+            write_csv(stream, [shown(name) for name in prediction_columns(loaded.classes)], rows)

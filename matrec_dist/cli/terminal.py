@@ -1,0 +1,105 @@
+"""Messages, tables and progress bars. Users' names are shown as text, never as markup or escape codes."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from matrec_dist.progress import Progress
+
+MOST_LISTED = 20
+LOG_EVERY = 10  # seconds
+
+
+def printable(value: Any) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
+
+
+def say(text: str) -> None:
+    click.echo(printable(text), file=sys.stderr)
+
+
+def out(text: str) -> None:
+    click.echo(printable(text))
+
+
+def say_skipped(skipped: Sequence[dict[str, str]], rest: str) -> None:
+    for item in skipped[:MOST_LISTED]:
+        say(f"skipped {item['path']}: {item['reason']}")
+    if skipped:
+        say(f"{len(skipped)} skipped" + (f"; {rest} names them all" if skipped[MOST_LISTED:] else ""))
+
+
+def table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for name in header:
+        drawn.add_column(printable(name), overflow="fold")
+    for row in rows:
+        drawn.add_row(*map(printable, row))
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000).print(
+        drawn
+    )
+
+
+class Lines(Progress):
+    """For logs: a line when a stage first starts, and then one now and again."""
+
+    def __init__(self) -> None:
+        self.stages: set[str] = set()
+        self.began = self.said = time.monotonic()
+
+    def advance(self, stage: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if not done:
+            self.began = now
+        if stage not in self.stages or (done and now - self.said > LOG_EVERY):
+            left = f", about {(now - self.began) * (total - done) / done:.0f} s left" if done else ""
+            say(f"{stage}: {done}/{total}{left}")
+            self.stages.add(stage)
+            self.said = now
+
+    def note(self, text: str) -> None:
+        say(text)
+
+    def best(self, features: list[str], accuracy: float) -> None:
+        say(f"best so far: {' + '.join(features)} ({accuracy:.1%} in validation)")
+
+
+class Bars(Lines):
+    def __init__(self, display: Any) -> None:
+        self.display = display
+        self.tasks: dict[str, Any] = {}
+
+    def advance(self, stage: str, done: int, total: int) -> None:
+        if stage not in self.tasks:
+            self.tasks[stage] = self.display.add_task(stage)
+        if not done:
+            self.display.reset(self.tasks[stage], total=total)
+        self.display.update(self.tasks[stage], completed=done)
+
+
+@contextmanager
+def watching(*, bars: bool = True) -> Iterator[Progress]:
+    if not (bars and sys.stderr.isatty()):
+        yield Lines()
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        "{task.description}",
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as display:
+        yield Bars(display)

@@ -1,0 +1,5 @@
+"""The fork server's last import. Frozen objects are never scanned again, so workers share their pages."""
+
+import gc
+
+gc.freeze()

@@ -1,0 +1,1 @@
+"""Reading what users bring: photos, masks, lists and layouts; and splitting it honestly."""

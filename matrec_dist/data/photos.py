@@ -1,0 +1,115 @@
+"""A photo with its mask and labels, and the one way in which it is read."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from matrec_dist import files
+from matrec_dist.data import decoding
+from matrec_dist.data.decoding import Decoded
+from matrec_dist.errors import NoEvidence, UnreadablePhoto
+from matrec_dist.features.image import Image, resize, resize_mask
+
+READER_VERSION = 1  # part of every stored result's key: raise it when the pixels that we read change
+RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    url: str
+    name: str  #: the path as the user knows it
+    stamp: str = ""  #: changes whenever the photo's or the mask's file does
+    mask: str | None = None
+    label: str = ""
+    split: str = ""  #: ``train``, ``val``, ``test``, or empty where the data set gives none
+    group: str = ""
+
+    def read(self, size: int | None) -> Image:
+        return load(self, size).image
+
+
+@dataclass(frozen=True)
+class ArrayPhoto:
+    pixels: np.ndarray
+    mask: np.ndarray | None = None
+    name: None = None
+
+    def read(self, size: int | None) -> Image:
+        mask = None if self.mask is None else decoding.from_array(self.mask)
+        return prepare(decoding.from_array(self.pixels), size, mask)
+
+
+Source = Photo | ArrayPhoto
+
+
+class Skipped(NamedTuple):
+    path: str
+    reason: str
+
+
+class Loaded(NamedTuple):
+    image: Image
+    decoded: Decoded
+    content: bytes
+    mask_content: bytes
+
+
+def load(photo: Photo, size: int | None) -> Loaded:
+    """Raises `UnreadablePhoto`, with a reason that completes a line that starts with the photo's name."""
+    if photo.url.lower().endswith(RAW_SUFFIXES):
+        raise UnreadablePhoto("camera RAW files are not read; export it as JPEG or TIFF")
+    content, mask_content, mask = read_bytes(photo.url), b"", None
+    decoded = decoding.decode(content, size)
+    if decoded.ours:
+        raise UnreadablePhoto("a picture that matrec made, not a photo")
+    if photo.mask:
+        try:
+            mask_content = read_bytes(photo.mask)
+            mask = decoding.decode(mask_content, size, grey=True)
+        except UnreadablePhoto as error:
+            raise UnreadablePhoto(f"its mask {photo.mask}: {error}") from None
+    return Loaded(prepare(decoded, size, mask, f"its mask {photo.mask}"), decoded, content, mask_content)
+
+
+def read_bytes(url: str) -> bytes:
+    try:
+        return files.read(url)
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise UnreadablePhoto(f"cannot be read ({error.strerror or 'no such file, or no access'})") from None
+
+
+def require_same_shape(what: str, shape: tuple[int, ...], photo: tuple[int, ...]) -> None:
+    if shape != photo:
+        raise UnreadablePhoto(
+            f"{what} is {shape[1]}x{shape[0]} but the upright photo is {photo[1]}x{photo[0]}; "
+            "export it at the photo's size"
+        )
+
+
+def prepare(photo: Decoded, size: int | None, mask: Decoded | None, mask_name: str = "its mask") -> Image:
+    shape = decoding.working_shape(photo.shape, size)
+    colour, opaque = decoding.split_alpha(photo.pixels)
+    inside = None if opaque is None else resize_mask(opaque, shape)
+    if mask:
+        require_same_shape(mask_name, mask.shape, photo.shape)
+        drawn = resize_mask(_inside(mask), shape)
+        inside = drawn if inside is None else drawn & inside
+    if inside is not None and not inside.any():
+        raise NoEvidence("no evidence: its mask is empty, or it is wholly transparent")
+    return Image(decoding.to_srgb(resize(colour, shape), photo.profile), inside)
+
+
+def _inside(mask: Decoded) -> np.ndarray:
+    """Brighter than half of the brightest value; or, among small label values, anything but zero."""
+    values, opaque = decoding.split_alpha(mask.pixels)
+    if values.ndim == 3:
+        values = np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2])
+    if opaque is not None:
+        values = values * opaque
+        if not values.any():  # painted in black on a clear layer
+            return opaque
+    top = int(values.max())
+    if top >= 16:
+        return values > top // 2
+    return values > (top if mask.lossy and top > 2 else 0)

@@ -1,0 +1,15 @@
+"""Descriptors to vectors. Arrays in, arrays out."""
+
+from matrec_dist.encoding.base import Encoding
+from matrec_dist.encoding.direct import DescriptorSet, Mean, Standard
+from matrec_dist.encoding.fisher import Fisher
+from matrec_dist.encoding.histogram import Histogram, Pyramid
+
+ENCODINGS: dict[str, type[Encoding]] = {
+    "histogram": Histogram,
+    "pyramid": Pyramid,
+    "fisher": Fisher,
+    "mean": Mean,
+    "standard": Standard,
+    "descriptors": DescriptorSet,
+}

@@ -1,0 +1,73 @@
+"""Encodings without words: the mean descriptor, and a bounded set of the descriptors themselves."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Interval
+
+from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, principal_axes
+from matrec_dist.features.image import Descriptors
+
+
+@dataclass
+class Mean(Encoding):
+    """The mean descriptor; for a whole-image feature, its vector as it is."""
+
+    kind = "dense"
+    fitted = False
+
+    def encoder(self, dictionary: Arrays) -> Encoder:
+        return lambda found: found.values.sum(axis=0) / np.float32(max(1, len(found)))
+
+
+@dataclass
+class Standard(Encoding):
+    """The mean descriptor, each value standardised on the training images, at about unit length."""
+
+    kind = "dense"
+
+    def fit(self, values: np.ndarray, positions: np.ndarray, kmeans: KMeans) -> Arrays:
+        spread = values.std(axis=0)
+        return {"mean": values.mean(axis=0), "spread": np.where(spread > 1e-6, spread, np.float32(1))}
+
+    def encoder(self, dictionary: Arrays) -> Encoder:
+        mean, spread = dictionary["mean"], dictionary["spread"]
+
+        def encode(found: Descriptors) -> np.ndarray:
+            average = found.values.mean(axis=0) if len(found) else mean
+            return ((average - mean) / spread).clip(-6, 6) / np.float32(len(mean) ** 0.5)
+
+        return encode
+
+
+@dataclass
+class DescriptorSet(Encoding):
+    """Up to ``keep`` descriptors on their principal axes, with their positions; NaN fills the rest."""
+
+    keep: Annotated[int, Interval(ge=1, le=10_000)] = 400
+    dims: Annotated[int, Interval(ge=1, le=512)] = 46
+    position: Annotated[float, Interval(ge=0, le=100)] = 1.0  #: the weight of row and column
+    kind = "descriptors"
+
+    def fit(self, values: np.ndarray, positions: np.ndarray, kmeans: KMeans) -> Arrays:
+        mean, axes, _ = principal_axes(values, self.dims)
+        return {"mean": mean, "axes": axes}
+
+    def encoder(self, dictionary: Arrays) -> Encoder:
+        def encode(found: Descriptors) -> np.ndarray:
+            rows = sample(found, self.keep, 0)
+            projected = (rows[:, :-2] - dictionary["mean"]) @ dictionary["axes"]
+            return np.hstack([projected, rows[:, -2:] * self.position]).astype(np.float16)
+
+        return encode
+
+
+def sample(found: Descriptors, count: int, seed: int) -> np.ndarray:
+    """``(count, dims + 2)`` random descriptors with their positions. The draw follows from their content."""
+    rng = np.random.default_rng([seed, zlib.crc32(found.values[:: 1 + len(found) // 8].tobytes())])
+    chosen = rng.choice(len(found), min(count, len(found)), replace=False)
+    rows = np.full((count, found.values.shape[1] + 2), np.nan, np.float32)
+    rows[: len(chosen), :-2], rows[: len(chosen), -2:] = found.values[chosen], found.positions[chosen]
+    return rows

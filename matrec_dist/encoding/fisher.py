@@ -1,0 +1,126 @@
+"""Improved Fisher vectors (Perronnin, Sanchez and Mensink 2010)."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Interval
+
+from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, Words, principal_axes
+from matrec_dist.simd import kernel, load, store
+
+EM_STEPS = 10
+NEGLIGIBLE = np.float32(-9.2)  # a posterior under 1e-4 of the largest
+CHUNK = 512  # descriptors whose log densities stay in cache
+
+
+@dataclass
+class Fisher(Encoding):
+    words: Words = 128  #: Gaussians
+    dims: Annotated[int, Interval(ge=1, le=512)] = 64  #: principal axes kept
+    position: bool = False  #: append row and column to each descriptor (Sanchez et al. 2012)
+    kind = "dense"
+
+    def fit(self, values: np.ndarray, positions: np.ndarray, kmeans: KMeans) -> Arrays:
+        """A diagonal Gaussian mixture, by EM from the k-means centres."""
+        mean, axes, spreads = principal_axes(values, self.dims)
+        dictionary = {"mean": mean, "axes": axes / spreads[0]}
+        points = self._project(dictionary, values, positions)
+        means, spread = kmeans(points, self.words), points.var(axis=0)
+        floor = 1e-2 * spread + 1e-5
+        variances, weights = np.tile(spread / 4 + floor, (self.words, 1)), np.ones(self.words)
+        for _ in range(EM_STEPS):
+            mass, first, second = Mixture(weights, means, variances).statistics(points)
+            alive = mass > 2
+            means[alive] = first[alive] / mass[alive, None]
+            variances[alive] = np.maximum(second[alive] / mass[alive, None] - means[alive] ** 2, floor)
+            weights = (mass + 1) / (mass + 1).sum()
+        return dictionary | {"weights": weights, "means": means, "variances": variances}
+
+    def encoder(self, dictionary: Arrays) -> Encoder:
+        mixture = Mixture(dictionary["weights"], dictionary["means"], dictionary["variances"])
+        return lambda found: mixture.fisher_vector(
+            self._project(dictionary, found.values, found.positions)
+        ).astype(np.float16)
+
+    def _project(self, dictionary: Arrays, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        points = values @ dictionary["axes"]
+        points -= dictionary["mean"] @ dictionary["axes"]
+        return np.hstack([points, 2 * positions - 1]) if self.position else points
+
+
+class Mixture:
+    """A diagonal Gaussian mixture, whose log densities are one matrix product with ``[x, x**2]``."""
+
+    def __init__(self, weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
+        self.weights, self.means, self.variances = weights, means, variances
+        count, dims = means.shape
+        self.factors = np.zeros((-(-2 * dims // 16) * 16, count), np.float32)
+        self.factors[: 2 * dims] = np.hstack([means / variances, -0.5 / variances]).T
+        offsets = np.log(weights) - 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1)
+        self.offsets = offsets.astype(np.float32)
+
+    def statistics(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each Gaussian's sum of posteriors, and the sums of ``x`` and ``x**2`` weighted by them."""
+        count, dims = self.means.shape
+        mass, sums = np.zeros(count), np.zeros((count, len(self.factors)), np.float32)
+        powers = np.zeros((CHUNK, len(self.factors)), np.float32)
+        for start in range(0, len(points), CHUNK):
+            chunk = points[start : start + CHUNK]
+            part = powers[: len(chunk)]
+            _fill_powers(chunk, part)
+            _accumulate(part, part @ self.factors, self.offsets, mass, sums)
+        return mass, sums[:, :dims], sums[:, dims : 2 * dims]
+
+    def fisher_vector(self, points: np.ndarray) -> np.ndarray:
+        """The gradients for means and then spreads, square-rooted and at unit length."""
+        mass, first, second = self.statistics(points)
+        mass, weights = mass[:, None].astype(np.float32), self.weights[:, None].astype(np.float32)
+        shift = first - mass * self.means
+        stretch = (second - self.means * (first + shift)) / self.variances - mass
+        vector = np.concatenate([shift / np.sqrt(self.variances * weights), stretch / np.sqrt(2 * weights)])
+        vector = np.copysign(np.sqrt(abs(vector)), vector).ravel()
+        return vector / max(float(np.linalg.norm(vector)), 1e-12)
+
+
+@kernel
+def _fill_powers(points: np.ndarray, powers: np.ndarray) -> None:
+    dims = points.shape[1]
+    for i in range(len(points)):
+        point, first, second = points[i], powers[i], powers[i, dims:]
+        for j in range(dims):
+            first[j], second[j] = point[j], point[j] * point[j]
+
+
+@kernel
+def _accumulate(
+    powers: np.ndarray, logs: np.ndarray, offsets: np.ndarray, mass: np.ndarray, sums: np.ndarray
+) -> None:
+    """Only a few Gaussians have any share of a descriptor, so only those are visited."""
+    count, width = sums.shape
+    near, shares = np.empty(count + 1, np.uint32), np.empty(count, np.float32)
+    bits = logs.view(np.int32)
+    top_bits = np.empty(1, np.int32)
+    top_float = top_bits.view(np.float32)
+    for i in range(len(powers)):
+        row, row_bits = logs[i], bits[i]
+        for k in range(count):
+            row[k] += offsets[k]
+        # Flipped like this, floats order as integers do, and the search for the largest vectorises.
+        largest = np.int32(-(2**31))
+        for k in range(count):
+            largest = max(largest, np.int32(row_bits[k] ^ ((row_bits[k] >> 31) & 0x7FFFFFFF)))
+        top_bits[0] = largest ^ ((largest >> 31) & 0x7FFFFFFF)
+        top, found = top_float[0], np.uint64(0)
+        for k in range(count):
+            near[found] = k
+            found += np.uint64(row[k] >= top + NEGLIGIBLE)
+        whole = np.float32(0)
+        for n in range(found):
+            shares[n] = np.exp(row[near[n]] - top)
+            whole += shares[n]
+        for n in range(found):
+            share, at = shares[n] / whole, near[n] * width
+            mass[near[n]] += share
+            for j in range(0, width, 16):
+                store(sums, at + j, load(sums, at + j, 16) + load(powers, i * width + j, 16) * share)

@@ -1,0 +1,28 @@
+"""The errors that reach users, each as one line that says what, where and what to do."""
+
+
+class MatrecError(Exception):
+    """The work cannot be done. The command exits with status 1."""
+
+
+class UsageError(MatrecError, ValueError):
+    """The request itself is wrong. The command exits with status 2."""
+
+
+class UnreadablePhoto(MatrecError):
+    """One photo or its mask cannot be used. A run skips and names it."""
+
+
+class NoEvidence(UnreadablePhoto):
+    """The photo opens, but shows nothing to judge it by. Its prediction is ``unknown``."""
+
+
+class DamagedFile(MatrecError):
+    """A stored file fails its checks."""
+
+    def __init__(self, url: str, reason: str) -> None:
+        super().__init__(url, reason)
+        self.url, self.reason = url, reason
+
+    def __str__(self) -> str:
+        return f"{self.url} is damaged or was not written by matrec ({self.reason})"

@@ -1,0 +1,64 @@
+"""The bilateral filter, on a coarse grid of position and intensity (Paris and Durand 2006)."""
+
+import numpy as np
+
+from matrec_dist.simd import kernel, load, store
+
+MAX_LEVELS = 64
+
+
+def bilateral(plane: np.ndarray, *, spatial_sigma: int, range_sigma: float) -> np.ndarray:
+    """Smooth a float32 plane with values in [0, 1] without crossing its edges.
+
+    ``range_sigma`` is raised to 1/64 where it is smaller, which bounds the grid.
+    """
+    return _filter(plane, spatial_sigma, np.float32(1 / max(range_sigma, 1 / MAX_LEVELS)))
+
+
+@kernel
+def _blur(source: np.ndarray, target: np.ndarray, stride: int) -> None:
+    """A three-tap blur. With binning and interpolation, the whole has a variance of about one cell."""
+    before, middle, after, out = source, source[stride:], source[2 * stride :], target[stride:]
+    for i in range(len(source) - 2 * stride):
+        out[i] = before[i] + after[i] + np.float32(1.25) * middle[i]
+
+
+@kernel
+def _filter(plane: np.ndarray, cell: int, levels_per_unit: np.float32) -> np.ndarray:
+    height, width = plane.shape
+    # Each cell holds a sum and a weight, and an empty border keeps the blurs from wrapping round.
+    level_count = int(levels_per_unit) + 4
+    x_stride = 2 * level_count
+    y_stride = x_stride * (width // cell + 4)
+    grid = np.zeros(y_stride * (height // cell + 4), np.float32)
+    nearest = ((np.arange(width) + cell // 2) // cell + 1) * x_stride
+    left = (np.arange(width) // cell + 1) * x_stride
+    across = (np.arange(width) % cell / cell).astype(np.float32)
+    for y in range(height):
+        row = ((y + cell // 2) // cell + 1) * y_stride
+        for x in range(width):
+            at = np.uint64(row + nearest[x] + 2 * int(plane[y, x] * levels_per_unit + np.float32(1.5)))
+            grid[at] += plane[y, x]
+            grid[at + np.uint64(1)] += np.float32(1)
+    blurred = np.zeros_like(grid)
+    _blur(grid, blurred, 2)
+    _blur(blurred, grid, x_stride)
+    _blur(grid, blurred, y_stride)
+
+    out = np.empty_like(plane)
+    corners, depth = np.empty((width, 4), np.float32), np.empty(width, np.float32)
+    for y in range(height):
+        row, down = (y // cell + 1) * y_stride, np.float32(y % cell / cell)
+        for x in range(width):
+            level = plane[y, x] * levels_per_unit + np.float32(1)
+            depth[x] = level - np.floor(level)
+            at = row + left[x] + 2 * int(level)
+            a, b = load(blurred, at, 4), load(blurred, at + x_stride, 4)
+            c, d = load(blurred, at + y_stride, 4), load(blurred, at + y_stride + x_stride, 4)
+            top, bottom = a + (b - a) * across[x], c + (d - c) * across[x]
+            store(corners, 4 * x, top + (bottom - top) * down)
+        flat = corners.ravel()
+        for x in range(width):
+            value = flat[4 * x] + (flat[4 * x + 2] - flat[4 * x]) * depth[x]
+            out[y, x] = value / (flat[4 * x + 1] + (flat[4 * x + 3] - flat[4 * x + 1]) * depth[x])
+    return out

@@ -1,0 +1,32 @@
+"""Outline shape."""
+
+import numpy as np
+
+from matrec_dist.features.image import Descriptors, Image
+from matrec_dist.simd import kernel
+
+SCALES = (2, 8, 16)
+
+
+def curvature(image: Image) -> Descriptors:
+    """How far each edge turns, in radians, over 2, 8 and 16 pixels either side (Liu et al. 2010, 3c).
+
+    Returns ``(n_edge_points, 3)`` values. Near a chain's end, the span is what the chain has left.
+    """
+    edges = image.edges
+    cross, dot = _turns(edges.chains, edges.index)
+    return image.describe(np.arctan2(cross, dot), edges.points, 2 * SCALES[-1])
+
+
+@kernel
+def _turns(chains: np.ndarray, index: np.ndarray) -> np.ndarray:
+    out = np.empty((2, len(index), len(SCALES)), np.float32)
+    for i in range(len(index)):
+        first, last = index[i, 1], index[i, 2]
+        for j in range(len(SCALES)):
+            span = min(SCALES[j], (last - first) // 2)
+            at = min(max(index[i, 0], first + span), last - span)
+            ay, ax = chains[at, 0] - chains[at - span, 0], chains[at, 1] - chains[at - span, 1]
+            by, bx = chains[at + span, 0] - chains[at, 0], chains[at + span, 1] - chains[at, 1]
+            out[0, i, j], out[1, i, j] = abs(ax * by - ay * bx), ax * bx + ay * by
+    return out

@@ -1,0 +1,23 @@
+"""What the rest of the product knows about a feature."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Feature:
+    #: From an `Image`, and settings by keyword, to `Descriptors`.
+    extract: Callable[..., Any]
+    #: The default size of its dictionary.
+    words: int = 200
+    #: The default encoding. Whole-image features, which give one descriptor, use ``mean`` or ``standard``.
+    encoding: str = "histogram"
+    #: Part of every stored result's key, and kept in models. Raise it when the values change.
+    version: int | str = 1
+    #: Above 1, ``extract`` takes a list of up to this many images and returns a list.
+    batch: int = 1
+
+    @property
+    def whole_image(self) -> bool:
+        return self.encoding in ("mean", "standard")

@@ -1,0 +1,139 @@
+"""A photo at its working size, with the intermediates that features share, each computed once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple
+
+import cv2
+import numpy as np
+from annotated_types import Interval
+
+from matrec_dist.features.bilateral import bilateral
+from matrec_dist.features.edges import Edges, find_edges
+
+Step = Annotated[int, Interval(ge=1, le=256)]
+
+
+class Gradients(NamedTuple):
+    magnitude: np.ndarray
+    angle: np.ndarray  #: radians in [0, 2 pi], from the column axis towards the row axis
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    values: np.ndarray  #: ``(n, dims)`` float32
+    positions: np.ndarray  #: ``(n, 2)`` row and column, as fractions of the image's height and width
+    scales: np.ndarray  #: ``(n,)`` width of each one's support, as a fraction of the image's longer side
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @staticmethod
+    def joined(parts: Sequence["Descriptors"]) -> "Descriptors":
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*((part.values, part.positions, part.scales) for part in parts), strict=True)
+        return Descriptors(*map(np.concatenate, columns))
+
+
+class Image:
+    """An RGB uint8 photo and the boolean mask of the pixels that count."""
+
+    def __init__(self, rgb: np.ndarray, mask: np.ndarray | None = None) -> None:
+        self.rgb = np.ascontiguousarray(rgb)
+        self.shape: tuple[int, int] = rgb.shape[:2]
+        self.mask = np.ones(self.shape, bool) if mask is None else mask
+        self._scaled: dict[float, Image] = {}
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.rgb, dtype=dtype, copy=copy)
+
+    @cached_property
+    def grey(self) -> np.ndarray:
+        """Luminance, float32 in [0, 1]."""
+        return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY) * np.float32(1 / 255)
+
+    @cached_property
+    def lab(self) -> np.ndarray:
+        """CIELab as uint8: lightness scaled to 255, and 128 added to a and b."""
+        return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2Lab)
+
+    @cached_property
+    def gradients(self) -> Gradients:
+        return gradients(self.grey)
+
+    @cached_property
+    def base(self) -> np.ndarray:
+        """The grey image without its micro-texture: a bilateral filter scaled to its own gradients."""
+        contrast = float(np.percentile(self.gradients.magnitude[::3, ::3], 90))
+        return bilateral(self.grey, spatial_sigma=5, range_sigma=contrast)
+
+    @cached_property
+    def residual(self) -> np.ndarray:
+        return self.grey - self.base
+
+    @cached_property
+    def residual_gradients(self) -> Gradients:
+        return gradients(self.residual)
+
+    @cached_property
+    def edges(self) -> Edges:
+        return find_edges(self.base, self.mask)
+
+    def scaled(self, factor: float) -> "Image":
+        """The same photo with its sides multiplied by ``factor``."""
+        if factor == 1:
+            return self
+        if factor not in self._scaled:
+            height, width = (max(1, round(side * factor)) for side in self.shape)
+            self._scaled[factor] = Image(
+                resize(self.rgb, (height, width)), resize_mask(self.mask, (height, width))
+            )
+        return self._scaled[factor]
+
+    def grid(self, step: int, margin: int = 0) -> np.ndarray:
+        """``(n, 2)`` rows and columns of every ``step``-th pixel inside the mask, in raster order.
+
+        A mask that slips between the grid's points still gets one point.
+        """
+        axes = []
+        for side in self.shape:
+            edge = min(margin, (side - 1) // 2)
+            axes.append(slice(edge + (side - 1 - 2 * edge) % step // 2, side - edge, step))
+        rows, columns = np.nonzero(self.mask[axes[0], axes[1]])
+        if not len(rows):
+            inside = np.argwhere(self.mask)
+            return np.ascontiguousarray(inside[len(inside) // 2 :][:1])
+        return np.stack([rows * step + axes[0].start, columns * step + axes[1].start], axis=1)
+
+    def describe(self, values: np.ndarray, points: np.ndarray, support: float) -> Descriptors:
+        """Descriptors centred on the pixels ``points``, each ``support`` pixels wide."""
+        positions = (points.astype(np.float32) + 0.5) / np.array(self.shape, np.float32)
+        return Descriptors(values, positions, np.full(len(values), support / max(self.shape), np.float32))
+
+    def summarise(self, vector: np.ndarray) -> Descriptors:
+        """One descriptor of the whole image."""
+        centre = (np.array([self.shape]) - 1) / 2
+        return self.describe(np.asarray(vector, np.float32).reshape(1, -1), centre, max(self.shape))
+
+
+def gradients(plane: np.ndarray) -> Gradients:
+    """Central differences in polar form."""
+    dx, dy = (cv2.Sobel(plane, cv2.CV_32F, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))
+    return Gradients(*cv2.cartToPolar(dx, dy))
+
+
+def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    if pixels.shape[:2] == shape:
+        return pixels
+    method = cv2.INTER_AREA if shape[0] <= pixels.shape[0] else cv2.INTER_CUBIC
+    return cv2.resize(pixels, shape[::-1], interpolation=method)
+
+
+def resize_mask(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Keep the pixels that are at least half inside, or the most inside that a thin mask leaves."""
+    if mask.shape == shape:
+        return np.ascontiguousarray(mask)
+    cover = resize(mask.view(np.uint8) * np.uint8(255), shape)
+    return cover >= np.clip(cover.max(), 1, 128)

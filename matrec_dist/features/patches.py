@@ -1,0 +1,55 @@
+"""Raw pixel patches: RGB, CIELab and grey."""
+
+from typing import Annotated
+
+import cv2
+import numpy as np
+from annotated_types import Interval
+
+from matrec_dist.features.image import Descriptors, Image, Step
+from matrec_dist.features.jet import WEBER
+from matrec_dist.simd import kernel
+
+Width = Annotated[int, Interval(ge=1, le=15)]
+
+
+def color(image: Image, *, step: Step = 5, width: Width = 3) -> Descriptors:
+    """RGB patches in [0, 1] (Liu et al. 2010, 3a): ``(n, 3 * width**2)`` values."""
+    return _patches(image, image.rgb, step, width)
+
+
+def lab(image: Image, *, step: Step = 5, width: Width = 3) -> Descriptors:
+    """CIELab patches in [0, 1]: ``(n, 3 * width**2)`` values."""
+    return _patches(image, image.lab, step, width)
+
+
+def patch(image: Image, *, step: Step = 3, width: Width = 5) -> Descriptors:
+    """Grey patches of the standardised image, their contrast compressed (Varma and Zisserman 2009)."""
+    grey = cv2.cvtColor(image.rgb, cv2.COLOR_RGB2GRAY)
+    found = _patches(image, grey, step, width)
+    mean, spread = (
+        float(moment.item()) / 255 for moment in cv2.meanStdDev(grey, mask=image.mask.view(np.uint8))
+    )
+    values = (found.values - mean) / max(spread, 1 / 255)
+    norms = np.linalg.norm(values, axis=1, keepdims=True) + 1e-6
+    return Descriptors(values * (np.log1p(norms / WEBER) / norms), found.positions, found.scales)
+
+
+def _patches(image: Image, pixels: np.ndarray, step: int, width: int) -> Descriptors:
+    points = image.grid(step)
+    padded = cv2.copyMakeBorder(pixels, *[width // 2] * 4, cv2.BORDER_REFLECT_101)
+    channels = pixels.size // image.mask.size
+    values = _copy(padded.reshape(len(padded), -1), points, width, channels)
+    return image.describe(values, points, width)
+
+
+@kernel
+def _copy(rows: np.ndarray, points: np.ndarray, width: int, channels: int) -> np.ndarray:
+    run = width * channels
+    offsets = (np.arange(width * run) // run * rows.shape[1] + np.arange(width * run) % run).astype(np.uint64)
+    flat, out = rows.ravel(), np.empty((len(points), width * run), np.float32)
+    for n in range(len(points)):
+        corner = np.uint64(points[n, 0] * rows.shape[1] + points[n, 1] * channels)
+        for k in range(width * run):
+            out[n, k] = flat[corner + offsets[k]] * np.float32(1 / 255)
+    return out

@@ -1,0 +1,85 @@
+"""Reflectance cues: histograms of gradients in strips laid across and along edges."""
+
+import numpy as np
+
+from matrec_dist.features.image import Descriptors, Image
+from matrec_dist.simd import kernel
+
+CELLS, BINS = 6, 12
+LENGTH, WIDTH = 18, 3
+ACROSS, ALONG = 0.0, np.pi / 2
+_STEPS = np.repeat(np.arange(LENGTH, dtype=np.float32) - (LENGTH - 1) / 2, WIDTH)
+_SIDES = np.tile(np.arange(WIDTH, dtype=np.float32) - (WIDTH - 1) / 2, LENGTH)
+_CELL_STARTS = (np.arange(LENGTH * WIDTH) // (LENGTH * WIDTH // CELLS) * BINS).astype(np.uint32)
+
+
+def edge_slice(image: Image) -> Descriptors:
+    """Histograms of gradient orientation across each edge.
+
+    Gloss and translucency show as intensity changes along an edge's normal (Liu et al. 2010, 3d).
+    Returns ``(n, 72)`` values of unit length; none for an image without edges.
+    """
+    return _strip_histograms(image, ACROSS)
+
+
+def edge_ribbon(image: Image) -> Descriptors:
+    """The same histograms as `edge_slice`, along each edge."""
+    return _strip_histograms(image, ALONG)
+
+
+def strip_ends(image: Image, turn: float) -> tuple[np.ndarray, np.ndarray]:
+    """The edge points whose strips end inside the mask, and the ``(n, 2)`` unit vectors along them."""
+    angle = image.edges.normals + np.float32(turn)
+    directions = np.stack([np.sin(angle), np.cos(angle)], axis=1)
+    inside = np.flatnonzero(_inside(image.mask, image.edges.points, directions))
+    return inside, directions[inside]
+
+
+def _strip_histograms(image: Image, turn: float) -> Descriptors:
+    inside, directions = strip_ends(image, turn)
+    points = image.edges.points[inside]
+    values = _histograms(*image.gradients, points, directions, image.edges.normals[inside])
+    return image.describe(values, points, LENGTH)
+
+
+@kernel
+def _inside(mask: np.ndarray, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Also keeps a margin of two pixels from the border, which `_histograms` relies on."""
+    inside = np.ones(len(points), np.bool_)
+    for i in range(len(points)):
+        for reach in (-LENGTH / 2, LENGTH / 2):
+            y = int(points[i, 0] + reach * directions[i, 0] + 0.5)
+            x = int(points[i, 1] + reach * directions[i, 1] + 0.5)
+            if not (2 <= y < mask.shape[0] - 2 and 2 <= x < mask.shape[1] - 2 and mask[y, x]):
+                inside[i] = False
+    return inside
+
+
+@kernel
+def _histograms(
+    magnitude: np.ndarray, angle: np.ndarray, points: np.ndarray, directions: np.ndarray, normals: np.ndarray
+) -> np.ndarray:
+    """Orientations are relative to the edge's normal, and shared between the two nearest bins."""
+    width, count = np.uint32(magnitude.shape[1]), LENGTH * WIDTH
+    magnitudes, angles = magnitude.ravel(), angle.ravel()
+    out = np.zeros((len(points), CELLS * BINS), np.float32)
+    pixels = np.empty(count, np.uint32)
+    for i in range(len(points)):
+        y, x = np.float32(points[i, 0] + 0.5), np.float32(points[i, 1] + 0.5)
+        dy, dx, normal = directions[i, 0], directions[i, 1], normals[i]
+        for k in range(count):
+            row, column = y + _STEPS[k] * dy + _SIDES[k] * dx, x + _STEPS[k] * dx - _SIDES[k] * dy
+            pixels[k] = np.uint32(row) * width + np.uint32(column)
+        histogram = out[i]
+        for k in range(count):
+            place = (angles[pixels[k]] - normal) * np.float32(BINS / (2 * np.pi)) + np.float32(BINS)
+            low = np.uint32(place)
+            upper = magnitudes[pixels[k]] * (place - np.float32(low))
+            histogram[_CELL_STARTS[k] + low % np.uint32(BINS)] += magnitudes[pixels[k]] - upper
+            histogram[_CELL_STARTS[k] + (low + np.uint32(1)) % np.uint32(BINS)] += upper
+        energy = np.float32(1e-12)
+        for k in range(CELLS * BINS):
+            energy += histogram[k] * histogram[k]
+        for k in range(CELLS * BINS):
+            histogram[k] /= np.sqrt(energy)
+    return out

@@ -1,0 +1,47 @@
+"""The first stage: open and hash every photo that is new or changed, on the workers."""
+
+from typing import Any
+
+import numpy as np
+
+from matrec_dist.data import survey
+from matrec_dist.data.dataset import Dataset
+from matrec_dist.data.layouts import Listing
+from matrec_dist.data.photos import READER_VERSION, Photo, Skipped
+from matrec_dist.errors import UnreadablePhoto
+from matrec_dist.files import digest
+from matrec_dist.pipeline.runner import Runner, batch_size, each
+from matrec_dist.pipeline.work import Row, Work
+
+COLUMN = digest("survey", survey.VERSION, READER_VERSION)
+
+
+def _as_bytes(photo: Photo) -> list[np.ndarray]:
+    return [survey.survey(photo).view(np.uint8)]
+
+
+def _survey(photos: list[Photo], columns: list[str]) -> tuple[list[Any], list[float]]:
+    return each(_as_bytes)(photos), [0.0]
+
+
+def scan(work: Work, listing: Listing) -> Dataset:
+    """The photos that open, in the listing's order."""
+    for skipped in listing.skipped:
+        work.failed(*skipped)
+    rows = [Row(digest([photo.url, photo.mask, photo.stamp]), photo) for photo in listing.photos]
+    places, failures = work.fill("scanning", {COLUMN: rows}, _survey, most=256)
+    good = [row for row in rows if row.key not in failures]
+    stored = work.store.read(COLUMN, [places[COLUMN][row.key] for row in good])
+    unreadable = [Skipped(row.photo.name, failures[row.key]) for row in rows if row.key in failures]
+    surveys = np.frombuffer(stored.tobytes(), survey.SURVEY)
+    return Dataset([row.photo for row in good], surveys, listing.skipped + unreadable, list(listing.notes))
+
+
+def scan_afresh(runner: Runner, listing: Listing) -> Dataset:
+    """The same without a store, for commands that keep nothing."""
+    size = batch_size(len(listing.photos), 256)
+    results = list(runner.map_batches("scanning", each(survey.survey), listing.photos, size))
+    failures = {i: str(result) for i, result in enumerate(results) if isinstance(result, UnreadablePhoto)}
+    blank = np.zeros(1, survey.SURVEY)
+    surveys = np.concatenate([blank[:0], *(r if isinstance(r, np.ndarray) else blank for r in results)])
+    return Dataset(listing.photos, surveys, list(listing.skipped), list(listing.notes)).without(failures)

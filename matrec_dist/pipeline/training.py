@@ -1,0 +1,122 @@
+"""The one pipeline behind search, train and sweep."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from matrec_dist.data.dataset import Dataset
+from matrec_dist.data.splits import Split
+from matrec_dist.models.calibration import probabilities
+from matrec_dist.pipeline import protocol, vectors
+from matrec_dist.pipeline.design import Design
+from matrec_dist.pipeline.experiment import Experiment
+from matrec_dist.pipeline.model import Description, Model, fingerprints
+from matrec_dist.pipeline.previous import Previous
+from matrec_dist.pipeline.selection import Selection, select
+from matrec_dist.pipeline.vectors import Column
+from matrec_dist.pipeline.work import Work
+from matrec_dist.settings.plan import Plan
+from matrec_dist.store.archive import Arrays
+from matrec_dist.store.store import Place
+
+
+class Tested(NamedTuple):
+    split: Split
+    probabilities: np.ndarray  #: of its test photos
+    selection: Selection | None = None
+
+
+@dataclass
+class Outcome:
+    dataset: Dataset
+    model: Model
+    tests: list[Tested]
+    explanation: Arrays = field(default_factory=dict)  #: `Job.explain`, for the first split
+    held_out: np.ndarray | None = None  #: the photos behind the first split's validation scores
+    point_seconds: list[float] = field(default_factory=list)  #: what each point of a sweep costs alone
+
+
+class _Encoded(NamedTuple):
+    dataset: Dataset
+    splits: list[Split]
+    columns: list[dict[str, Column]]  #: for each split, by the branch's key
+    places: dict[str, list[Place]]
+
+
+def train(work: Work, dataset: Dataset, plan: Plan, previous: Previous | None = None) -> Outcome:
+    dataset, splits, columns, places = _encode(work, dataset, plan, previous)
+    roles = np.stack(
+        [protocol.assign_roles(dataset, split, plan.protocol, n) for n, split in enumerate(splits)]
+    )
+    design = Design.write(work, dataset.labels, roles, places)
+    tests: list[Tested] = []
+    for number, split in enumerate(splits):
+        keys = {branch: column.key for branch, column in columns[number].items()}
+        experiment = Experiment(work, dataset, plan.protocol, design, number, roles[number], keys)
+        selection = select(plan, experiment.judge, work.runner.progress)
+        fit = experiment.fit(selection.winner.recipe)
+        scores, explanation = experiment.test(selection.winner.recipe, fit, explain=number == 0)
+        tests.append(Tested(split, probabilities(scores, selection.winner.sharpness), selection))
+        if number == 0:
+            model = _model(experiment, selection, split, fit)
+            costs = _point_seconds(experiment, selection, places)
+            outcome = Outcome(dataset, model, tests, explanation, experiment.held_out, costs)
+    return outcome
+
+
+def _encode(work: Work, dataset: Dataset, plan: Plan, previous: Previous | None) -> _Encoded:
+    """A photo can still fail here, by killing workers or by changing. The splits are then made without it."""
+    seed, inherited = plan.protocol.seed, previous.share_dictionaries(work) if previous else {}
+    while True:
+        dataset = protocol.usable(dataset, plan.protocol).in_content_order()
+        splits = [previous.split(dataset)] if previous else protocol.make_splits(dataset, plan.protocol)
+        columns = [
+            {
+                b.key: inherited.get(b.key) or vectors.plan_column(dataset, b, train, seed)
+                for b in plan.branches
+            }
+            for train, _ in splits
+        ]
+        flat = [column for held in columns for column in held.values()]
+        failures = vectors.fit_dictionaries(work, dataset, flat, seed)
+        if not failures:
+            places, failures = vectors.encode(work, dataset, flat)
+        if not failures:
+            ordered = {column: [rows[key] for key in dataset.keys] for column, rows in places.items()}
+            return _Encoded(dataset, splits, columns, ordered)
+        dataset = dataset.without({i: failures[key] for i, key in enumerate(dataset.keys) if key in failures})
+
+
+def _model(experiment: Experiment, selection: Selection, split: Split, fit: str) -> Model:
+    dataset, store, refit = experiment.dataset, experiment.work.store, experiment.protocol.refit
+    recipe, columns = selection.winner.recipe, experiment.job(selection.winner.recipe).columns
+    description = Description(
+        classes=dataset.classes,
+        recipe=recipe,
+        columns=list(columns),
+        sharpness=selection.winner.sharpness,
+        refit=refit,
+    )
+    return Model(
+        description,
+        [
+            vectors.dictionary(store, key, branch)
+            for key, branch in zip(columns, recipe.branches, strict=True)
+        ],
+        store.get("fits", experiment.fit(recipe, everything=True) if refit else fit)[1],
+        fingerprints(dataset.surveys if refit else dataset.surveys[split.train]),
+    )
+
+
+def _point_seconds(
+    experiment: Experiment, selection: Selection, places: dict[str, list[Place]]
+) -> list[float]:
+    store, costs = experiment.work.store, {}
+    for column in experiment.columns.values() if selection.points else ():
+        fitted = store.has("dictionaries", column)
+        costs[column] = store.seconds(column, places[column])
+        costs[column] += store.get("dictionaries", column)[0]["seconds"] if fitted else 0
+    return [
+        t.seconds + sum(map(costs.__getitem__, experiment.job(t.recipe).columns)) for t in selection.points
+    ]

@@ -1,0 +1,1 @@
+"""Presets, config files and flags, checked and spelled out as a plan."""

@@ -1,0 +1,59 @@
+"""Preset, config file and flags, as one ordered list of assignments in which the last wins."""
+
+from collections.abc import Iterator, Mapping
+from importlib import resources
+from typing import Any, NamedTuple
+
+from matrec_dist import files
+from matrec_dist.data.tables import read_toml
+from matrec_dist.settings.options import unknown
+
+PRESETS = str(resources.files("matrec_dist") / "presets")
+Config = files.Location | Mapping[str, Any] | None
+
+
+class Assignment(NamedTuple):
+    section: str  #: empty for a bare key
+    key: str
+    value: Any
+    typed: bool = False  #: given as a flag, so that having no effect is a mistake
+
+    @property
+    def name(self) -> str:
+        return f"{self.section}.{self.key}" if self.section else self.key
+
+
+def assignment(name: str, value: Any, typed: bool = False) -> Assignment:
+    section, _, key = name.strip().rpartition(".")
+    if section.startswith("vary."):
+        section, key = "vary", name.removeprefix("vary.")
+    return Assignment(section, key if section == "vary" else key.lower().replace("-", "_"), value, typed)
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield prefix + key, value
+
+
+def _layer(table: Mapping[str, Any], typed: bool = False) -> list[Assignment]:
+    """Within a layer, a section's own value beats a bare one."""
+    items = [assignment(name, value, typed) for name, value in flatten(table) if name != "preset"]
+    return sorted(items, key=lambda item: bool(item.section))
+
+
+def preset_names() -> list[str]:
+    return [entry.name.removesuffix(".toml") for entry in files.entries(PRESETS)]
+
+
+def stack(
+    default: str, preset: str | None, config: Config, flags: Mapping[str, Any]
+) -> tuple[str, list[Assignment]]:
+    """The preset's name, and all the assignments."""
+    table = config if isinstance(config, Mapping) else read_toml(files.absolute(config)) if config else {}
+    name = preset or str(table.get("preset", default))
+    if name not in preset_names():
+        raise unknown("preset", name, preset_names())
+    return name, _layer(read_toml(files.join(PRESETS, f"{name}.toml"))) + _layer(table) + _layer(flags, True)

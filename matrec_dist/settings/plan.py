@@ -1,0 +1,96 @@
+"""What a run is to do: its protocol and its candidates, with every setting spelled out."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any, Literal, NamedTuple
+
+from matrec_dist.errors import UsageError
+from matrec_dist.settings import layers
+from matrec_dist.settings.options import as_list
+from matrec_dist.settings.recipe import Branch, Recipe
+from matrec_dist.settings.resolve import Resolver, own_features
+from matrec_dist.settings.schema import Protocol
+
+Command = Literal["search", "train", "sweep"]
+DEFAULT_PRESETS = {"search": "alda", "train": "materials", "sweep": "sharan2013"}
+MOST_POINTS = 1000
+
+
+class Point(NamedTuple):
+    values: dict[str, Any]  #: of the varied settings; none outside a sweep
+    recipes: list[Recipe]  #: one for each choice of the classifier's settings
+
+
+@dataclass(frozen=True)
+class Plan:
+    command: Command
+    preset: str
+    protocol: Protocol
+    points: list[Point]
+    vary: dict[str, list[Any]]
+
+    @property
+    def branches(self) -> list[Branch]:
+        return list({b.key: b for point in self.points for b in point.recipes[0].branches}.values())
+
+    def config(self) -> dict[str, Any]:
+        """A table that gives this plan again. It leaves out what differs among a sweep's points."""
+        seen = defaultdict(list)
+        for point in self.points:
+            for name, value in _spelled_out(point.recipes).items():
+                seen[name].append(value)
+        table: dict[str, Any] = {"preset": self.preset, **self.protocol.model_dump()}
+        for (section, key), values in seen.items():
+            if all(value == values[0] for value in values):
+                (table.setdefault(section, {}) if section else table)[key] = values[0]
+        return table | ({"vary": self.vary} if self.vary else {})
+
+
+def _spelled_out(recipes: list[Recipe]) -> dict[tuple[str, str], Any]:
+    recipe = recipes[0]
+    general = recipe.branches[0].model_dump(include={"size", "samples", "sample_images"})
+    sections = {"": {"features": recipe.features, "classifier": recipe.classifier, **general}}
+    for branch in recipe.branches:
+        common = branch.model_dump(include={"feature", "encoding", "scales", "weight"})
+        sections[branch.name] = common | branch.options | branch.encoding_options
+    choices = {key: list(dict.fromkeys(other.options[key] for other in recipes)) for key in recipe.options}
+    sections[recipe.classifier] = {
+        key: values if values[1:] else values[0] for key, values in choices.items()
+    }
+    return {(name, key): value for name, section in sections.items() for key, value in section.items()}
+
+
+def make_plan(command: Command, preset: str | None, config: layers.Config, flags: Mapping[str, Any]) -> Plan:
+    flags = {key: value for key, value in flags.items() if key != "settings"} | flags.get("settings", {})
+    features = as_list(flags.get("features") or [])
+    resolver = Resolver(own_features(features))
+    if features:
+        flags["features"] = [getattr(feature, "__name__", feature) for feature in features]
+    preset, items = layers.stack(DEFAULT_PRESETS[command], preset, config, flags)
+    vary = {item.key: _values(item.value) for item in items if item.section == "vary"}
+    items = [item for item in items if item.section != "vary"]
+    if bool(vary) != (command == "sweep"):
+        raise UsageError("only sweep varies settings" if vary else "give sweep a grid: --vary words=10,100")
+    if not 0 < prod(map(len, vary.values())) <= MOST_POINTS:
+        raise UsageError(f"a sweep has from 1 to {MOST_POINTS} points")
+    protocol, points = resolver.protocol(items), []
+    for combination in product(*vary.values()):
+        values = dict(zip(vary, combination, strict=True))
+        varied = [layers.assignment(name, value, typed=True) for name, value in values.items()]
+        if fixed := [item.name for item in varied if item.name in Protocol.model_fields]:
+            raise UsageError(f"{fixed[0]} cannot vary, since all points are judged on the same photos")
+        points.append(Point(values, resolver.recipes(items + varied)))
+    resolver.refuse_unused(items + varied)
+    return Plan(command, preset, protocol, points, vary)
+
+
+def _values(given: Any) -> list[Any]:
+    """Commas part the values, so that ``+`` can join a list within one."""
+    return (
+        [part.strip() for part in given.split(",") if part.strip()]
+        if isinstance(given, str)
+        else as_list(given)
+    )

@@ -1,0 +1,71 @@
+"""A recipe: one or more (feature, encoding) branches and a classifier, with every setting spelled out."""
+
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from matrec_dist.data.photos import READER_VERSION
+from matrec_dist.encoding import ENCODINGS
+from matrec_dist.encoding.base import Encoding
+from matrec_dist.features.feature import Feature
+from matrec_dist.files import digest
+from matrec_dist.models import CLASSIFIERS
+from matrec_dist.models.base import Classifier
+from matrec_dist.settings.options import STRICT
+
+Size = Annotated[int, Field(ge=16, le=8192)]
+Scales = Annotated[list[Annotated[float, Field(ge=0.01, le=2)]], Field(min_length=1, max_length=12)]
+Weight = Annotated[float, Field(gt=0, le=1000)]
+
+
+class Branch(BaseModel):
+    model_config = STRICT
+
+    name: str
+    feature: str
+    version: int | str
+    options: dict[str, Any]
+    size: Size
+    scales: Scales
+    encoding: str
+    encoding_options: dict[str, Any]
+    samples: int
+    sample_images: int
+    weight: Weight
+    code: Annotated[Any, Field(exclude=True, repr=False)] = None  #: the `Feature`; never saved
+
+    @property
+    def extractor(self) -> Feature:
+        return self.code
+
+    @property
+    def coder(self) -> Encoding:
+        return ENCODINGS[self.encoding](**self.encoding_options)
+
+    @cached_property
+    def descriptor_key(self) -> str:
+        """Everything but the photo that decides the descriptors."""
+        return digest(READER_VERSION, self.feature, self.version, self.options, self.size, self.scales)
+
+    @cached_property
+    def key(self) -> str:
+        """Everything but the photos and the seed that decides the vectors."""
+        encoding = [self.encoding, self.coder.version, self.encoding_options]
+        return digest(self.descriptor_key, encoding, self.coder.fitted and [self.samples, self.sample_images])
+
+
+class Recipe(BaseModel):
+    model_config = STRICT
+
+    branches: Annotated[list[Branch], Field(min_length=1)]
+    classifier: str
+    options: dict[str, Any]
+
+    @property
+    def learner(self) -> Classifier:
+        return CLASSIFIERS[self.classifier](**self.options)
+
+    @property
+    def features(self) -> list[str]:
+        return [branch.name for branch in self.branches]

@@ -1,0 +1,62 @@
+"""The settings that belong to a run as a whole."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from matrec_dist.settings.options import STRICT, as_list
+from matrec_dist.settings.recipe import Scales, Size, Weight
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"not a regular expression ({error})") from None
+    return text
+
+
+def _folds(value: int | str) -> int | str:
+    if value != "groups" and not (isinstance(value, int) and (value == 0 or 2 <= value <= 1000)):
+        raise ValueError("it should be from 2 to 1000, or groups")
+    return value
+
+
+class Protocol(BaseModel):
+    """How photos are split and candidates judged. All points of a sweep share it."""
+
+    model_config = STRICT
+
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    splits: Annotated[int, Field(ge=1, le=1000)] = 1
+    folds: Annotated[int | str, Field(union_mode="left_to_right"), AfterValidator(_folds)] = 0
+    group_by: Annotated[str, AfterValidator(_pattern)] = ""
+    given_split: bool = True
+    refit: bool = False
+    validation_folds: Annotated[int, Field(ge=1, le=100)] = 3  #: 1 is the paper's single 3:2 hold-out
+    validation_images: Annotated[int, Field(ge=10)] = 4000
+    criterion: Literal["accuracy", "log-loss"] = "accuracy"
+    tune: Literal["winner", "every"] = "winner"
+
+
+class Method(BaseModel):
+    model_config = STRICT
+
+    features: Annotated[list[str], BeforeValidator(as_list), Field(min_length=1)]
+    classifier: str
+    size: Size = 512
+    samples: Annotated[int, Field(ge=100, le=2_000_000)] = 50_000
+    sample_images: Annotated[int, Field(ge=1, le=20_000)] = 250
+
+
+class BranchSettings(BaseModel):
+    """What any feature's section may hold, beside the feature's and the encoding's own settings."""
+
+    model_config = STRICT
+
+    feature: str
+    encoding: str = ""
+    scales: Annotated[Scales, BeforeValidator(as_list)] = [1.0]
+    weight: Weight = 1.0

@@ -1,0 +1,1 @@
+"""Zarr: the feature store and the model file."""

@@ -1,0 +1,128 @@
+"""The feature store: immutable files, each named by all that went into it.
+
+A *table* holds some columns for many photos, as segments of one batch each. A *record* is one result, such
+as a dictionary. A file is committed by being put in place whole, so there are no locks, and doing a task
+twice is harmless.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from matrec_dist import files
+from matrec_dist.errors import DamagedFile, MatrecError
+from matrec_dist.store import archive
+from matrec_dist.store.archive import Arrays
+
+FORMAT = 1
+Kind = Literal["dictionaries", "designs", "scores", "fits"]
+
+
+class Place(NamedTuple):
+    segment: str  #: relative to the store
+    row: int
+
+
+def _group(attributes: Mapping[str, Any]) -> bytes:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}).encode()
+
+
+@dataclass(frozen=True)
+class Store:
+    url: str
+
+    def open(self, *, create: bool = True) -> "Store":
+        """Check the format, making the store if it is new."""
+        root = files.join(self.url, "zarr.json")
+        if not files.exists(root):
+            if not create or any(not entry.name.startswith(".") for entry in files.entries(self.url)):
+                if not files.exists(root):  # another run may just have made it
+                    raise MatrecError(f"{self.url} is not a matrec store; give --store a new or empty folder")
+            else:
+                files.write({root: _group({"matrec_store": FORMAT})})
+        try:
+            version = int(json.loads(files.read(root))["attributes"]["matrec_store"])
+        except (ValueError, LookupError, TypeError):
+            raise MatrecError(f"{self.url} is not a matrec store; choose another with --store") from None
+        if version > FORMAT:
+            raise MatrecError(f"{self.url} has store format {version}, from a newer matrec; upgrade matrec")
+        return self
+
+    def path(self, *names: str) -> str:
+        return files.join(self.url, *names)
+
+    def record(self, kind: Kind, key: str) -> str:
+        return self.path(kind, f"{key}.zip")
+
+    def has(self, kind: Kind, key: str) -> bool:
+        return files.exists(self.record(kind, key))
+
+    def get(self, kind: Kind, key: str) -> tuple[dict[str, Any], Arrays]:
+        return archive.read(self.record(kind, key))
+
+    def put(self, kind: Kind, key: str, attributes: Mapping[str, Any], arrays: Arrays) -> None:
+        files.write({self.record(kind, key): archive.pack(attributes, arrays)})
+
+    def append(self, rows: Sequence[str], columns: Arrays, seconds: Mapping[str, float]) -> str:
+        """Commit one segment, with a row of each column for each key in ``rows``; returns its name."""
+        table = f"tables/{files.digest(sorted(columns))}"
+        if not files.exists(self.path(table, "zarr.json")):
+            files.write({self.path(table, "zarr.json"): _group({"columns": sorted(columns)})})
+        segment = f"{table}/{files.digest(list(rows))}.zip"
+        files.write({self.path(segment): archive.pack({"rows": list(rows), "seconds": seconds}, columns)})
+        return segment
+
+    def tables(self) -> dict[str, list[str]]:
+        """Each table's columns."""
+        found = {}
+        for entry in files.entries(self.path("tables")):
+            header = files.join(entry.url, "zarr.json")
+            try:
+                found[f"tables/{entry.name}"] = json.loads(files.read(header))["attributes"]["columns"]
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except (ValueError, LookupError):
+                files.remove(header)  # the next segment writes it again
+        return found
+
+    def locate(self, columns: Iterable[str]) -> dict[str, dict[str, Place]]:
+        """For each column, where each row is: the union of the segments that open."""
+        places: dict[str, dict[str, Place]] = {column: {} for column in columns}
+        for table, held in self.tables().items():
+            wanted = [column for column in held if column in places]
+            for entry in files.entries(self.path(table)) if wanted else ():
+                if entry.name.endswith(".zip"):
+                    with suppress(DamagedFile), archive.opened(entry.url) as segment:
+                        name = f"{table}/{entry.name}"
+                        rows = {key: Place(name, row) for row, key in enumerate(segment.attributes["rows"])}
+                        for column in wanted:
+                            places[column].update(rows)
+        return places
+
+    def seconds(self, column: str, places: Sequence[Place]) -> float:
+        """The processor time that these rows took to compute, whichever run did it."""
+        total = 0.0
+        for segment, count in Counter(place.segment for place in places).items():
+            with archive.opened(self.path(segment)) as opened:
+                total += opened.attributes["seconds"][column] * count / len(opened.attributes["rows"])
+        return total
+
+    def read(self, column: str, places: Sequence[Place]) -> np.ndarray:
+        """The rows at ``places``, in that order."""
+        by_segment = defaultdict(list)
+        for position, (segment, row) in enumerate(places):
+            by_segment[segment].append((position, row))
+        out = np.empty((0, 0))
+        for segment, pairs in by_segment.items():
+            with archive.opened(self.path(segment)) as opened:
+                values = opened[column]
+            if not len(out):
+                out = np.empty((len(places), *values.shape[1:]), values.dtype)
+            positions, rows = np.array(pairs).T
+            out[positions] = values[rows]
+        return out
