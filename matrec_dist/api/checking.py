@@ -20,7 +20,7 @@ def check(data: files.Location, *, group_by: str = "", **where: Any) -> dict[str
     """Classes and counts, sizes, unusable files, duplicates, conflicting labels, and leaks across a split."""
     protocol = validated(Protocol, {"group_by": group_by})
     listing = labelled_photos(data, group_by)
-    with Where(**where).runner(photos=len(listing.photos)) as runner:
+    with Where(**where).runner(listing.photos) as runner:
         dataset = scan_afresh(runner, listing)
     names = [photo.name for photo in dataset.photos]
     counts = Counter((photo.label, photo.split or "photos") for photo in dataset.photos)

@@ -12,8 +12,9 @@ import numpy as np
 from matrec_dist import files
 from matrec_dist.api import runs
 from matrec_dist.api.prediction import load
-from matrec_dist.api.session import Where
-from matrec_dist.api.training import thumbnails, timings
+from matrec_dist.api.session import Where, timings
+from matrec_dist.api.training import thumbnails
+from matrec_dist.cluster.preflight import Needs
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing, labelled_photos
 from matrec_dist.data.splits import Split
@@ -42,7 +43,7 @@ def evaluate(
             f"{output} holds a trained run, whose results this would replace; give -o another folder"
         )
     runs.claim(url)
-    with Where(**where).runner(photos=len(listing.photos)) as runner:
+    with Where(**where).runner(listing.photos, Needs([classifier.url])) as runner:
         dataset, left_out = unseen_photos(runner, listing, classifier.model.trained_on, strict)
         dataset = dataset.without(
             {

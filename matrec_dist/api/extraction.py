@@ -44,7 +44,7 @@ def extract(
     names = [output.branch.name for output in outputs]
     done, skipped = [], [{"path": item.path, "reason": item.problem} for item in ruled_out]
     ends: Counter[str] = Counter()
-    with exporting(files.absolute(output)) as export, where.runner(photos=len(photos)) as runner:
+    with exporting(files.absolute(output)) as export, where.runner(photos) as runner:
         if not model:
             export.append({f"{name}/offsets": np.zeros(1, np.int64) for name in names})
         size, ahead = (32, 64) if model else (2, 8)

@@ -11,6 +11,7 @@ import numpy as np
 
 from matrec_dist import files
 from matrec_dist.api.session import Where
+from matrec_dist.cluster.preflight import Needs
 from matrec_dist.data.layouts import any_photos
 from matrec_dist.data.photos import ArrayPhoto, Photo, Source
 from matrec_dist.errors import DamagedFile, MatrecError, NoEvidence, UnreadablePhoto, UsageError
@@ -115,11 +116,10 @@ class Classifier:
         if not 0 <= min_confidence <= 1:
             raise UsageError("the least confidence must lie between 0 and 1")
         found, ruled_out = sources(inputs, masks)
-        on_disk = sum(isinstance(source, Photo) for source in found)
 
         def predictions() -> Iterator[Prediction]:
             yield from ruled_out
-            with Where(**where).runner(photos=on_disk) as runner:
+            with Where(**where).runner(found, Needs([self.url])) as runner:
                 for result, source in zip(self.probabilities(runner, found), found, strict=True):
                     yield self._prediction(source.name, result, min_confidence)
 

@@ -1,62 +1,97 @@
 """Choosing where a command's work runs."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, fields
-from typing import Any
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
 
 from matrec_dist import files, simd
-from matrec_dist.cluster import forkserver, local
-from matrec_dist.errors import UsageError
+from matrec_dist.cluster import forkserver
+from matrec_dist.cluster.connect import connected
+from matrec_dist.cluster.preflight import Needs
+from matrec_dist.cluster.spec import Local, Spec, read_spec
+from matrec_dist.data.photos import Photo, Source
+from matrec_dist.errors import DamagedFile, UsageError
 from matrec_dist.pipeline.runner import Runner
+from matrec_dist.pipeline.work import Work
 from matrec_dist.progress import Progress
+from matrec_dist.store.lease import leased
+from matrec_dist.store.store import Store
 
+T = TypeVar("T")
 FEW_PHOTOS = 100  # no more than these are done sooner than a cluster starts
-WORKER_MEMORY = 2**30
 
 
-@dataclass(frozen=True)
+@dataclass
 class Where:
     """The options that every long command has."""
 
     workers: int | None = None
     scheduler: str | None = None
     cluster: files.Location | None = None
-    progress: Progress = Progress()  # noqa: RUF009
+    progress: Progress = field(default_factory=Progress)
 
     def __post_init__(self) -> None:
         if self.scheduler and (self.cluster or self.workers):
             raise UsageError("--scheduler goes with neither --cluster nor --workers")
         if self.workers is not None and self.workers < 1:
             raise UsageError("--workers must be 1 or more")
+        self.spec: Spec | None = Local(kind="local", workers=self.workers) if self.workers else None
+        if self.cluster:
+            self.spec = read_spec(self.cluster, self.workers)
 
     @staticmethod
     def taken_from(options: dict[str, Any]) -> "Where":
         """Remove these options from among others."""
-        given = {field.name: options.pop(field.name, None) for field in fields(Where)}
+        given = {option.name: options.pop(option.name, None) for option in fields(Where)}
         return Where(**{name: value for name, value in given.items() if value is not None})
 
     @contextmanager
-    def runner(
-        self, *, photos: int | None = None, modules: Sequence[str] = forkserver.PREDICTION
-    ) -> Iterator[Runner]:
-        """Give ``photos`` where a few of them should be done in this process."""
+    def runner(self, photos: Sequence[Source], needs: Needs | None = None) -> Iterator[Runner]:
+        """A few photos, or arrays, are done in this process unless a cluster was asked for."""
+        on_disk = [photo for photo in photos if isinstance(photo, Photo)]
+        needs = needs or Needs()
+        needs.read += [url for p in on_disk[:1] + on_disk[-1:] for url in (p.url, p.mask) if url]
         if not simd.compiled():
             self.progress.note("first run: compiling for this processor, which takes some seconds once")
-        asked = self.scheduler or self.cluster or self.workers
+        inline = len(on_disk) <= FEW_PHOTOS and not (needs.write or self.spec or self.scheduler)
+        modules = forkserver.TRAINING if needs.write else forkserver.PREDICTION
         with ExitStack() as stack:
 
             def connect() -> Any:
-                if not asked and (client := _callers_client()):
-                    return client
-                workers = self.workers or local.default_workers(WORKER_MEMORY)
-                return stack.enter_context(local.local_client(workers, modules, self.progress))
+                return stack.enter_context(
+                    connected(self.spec, self.scheduler, needs, modules, self.progress)
+                )
 
-            yield Runner(connect if asked or photos is None or photos > FEW_PHOTOS else None, self.progress)
+            yield Runner(None if inline else connect, self.progress)
+
+    @contextmanager
+    def work(
+        self, photos: Sequence[Source], store: files.Location | None, output: str, strict: bool, needs: Needs
+    ) -> Iterator[Work]:
+        """A runner with a store: by default, the one beside ``output``."""
+        url = files.absolute(store) if store else files.join(files.parent(output), "store.zarr")
+        opened = Store(url).open()
+        needs.write.append(url)
+        with leased(opened) as lease, self.runner(photos, needs) as runner:
+            yield Work(opened, lease, runner, strict)
 
 
-def _callers_client() -> Any:
-    with suppress(KeyError, ValueError):
-        return sys.modules["distributed"].default_client()
-    return None
+def repairing(work: Work, stages: Callable[[], T]) -> T:
+    """A stored file that fails its checksum is dropped, and the stages then find it missing."""
+    dropped: list[str] = []
+    while True:
+        try:
+            return stages()
+        except DamagedFile as error:
+            if not error.url.startswith(f"{work.store.url}/") or dropped.count(error.url) > 1:
+                raise
+            work.runner.progress.note(f"{error}; computing it again")
+            files.remove(error.url)
+            dropped.append(error.url)
+
+
+def timings(runner: Runner, began: float) -> dict[str, float]:
+    seconds = {**runner.timings, "total": time.perf_counter() - began}
+    return {stage: round(value, 3) for stage, value in seconds.items()}

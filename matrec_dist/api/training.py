@@ -2,18 +2,17 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import matrec_dist
 from matrec_dist import files
 from matrec_dist.api import comparison, runs
 from matrec_dist.api.prediction import open_model
 from matrec_dist.api.runs import Run
-from matrec_dist.api.session import Where
-from matrec_dist.cluster import forkserver
+from matrec_dist.api.session import Where, repairing, timings
+from matrec_dist.cluster.preflight import Needs
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing, labelled_photos
 from matrec_dist.data.photos import Photo
@@ -31,10 +30,6 @@ from matrec_dist.settings.options import as_list
 from matrec_dist.settings.plan import Command, Plan, Point, make_plan
 from matrec_dist.settings.schema import Protocol
 from matrec_dist.store import model_file
-from matrec_dist.store.lease import leased
-from matrec_dist.store.store import Store
-
-T = TypeVar("T")
 
 
 def search(data: files.Location, output: files.Location, **options: Any) -> Run:
@@ -89,7 +84,8 @@ def _run(
             where.progress.note("nothing has changed since this run finished")
             return run
     runs.claim(url, force=force)
-    with where.runner(modules=forkserver.TRAINING) as runner, working(runner, store, url, strict) as work:
+    with where.work(listing.photos, store, url, strict, Needs()) as work:
+        runner = work.runner
         outcome = repairing(work, partial(_learn, work, listing, plan, previous, None if force else url))
         summary = {"command": command, "data": os.fspath(data), "preset": plan.preset}
         summary |= {"criterion": plan.protocol.criterion} | results.summarise(outcome)
@@ -104,35 +100,8 @@ def _run(
         return runs.save(url, contents, summary, plan.config())
 
 
-@contextmanager
-def working(runner: Runner, store: files.Location | None, output: str, strict: bool) -> Iterator[Work]:
-    opened = Store(files.absolute(store) if store else files.join(files.parent(output), "store.zarr")).open()
-    with leased(opened) as lease:
-        yield Work(opened, lease, runner, strict)
-
-
-def repairing(work: Work, stages: Callable[[], T]) -> T:
-    """A stored file that fails its checksum is dropped, and the stages then find it missing."""
-    dropped: list[str] = []
-    while True:
-        try:
-            return stages()
-        except DamagedFile as error:
-            if not error.url.startswith(f"{work.store.url}/") or dropped.count(error.url) > 1:
-                raise
-            work.runner.progress.note(f"{error}; computing it again")
-            files.remove(error.url)
-            dropped.append(error.url)
-
-
 def thumbnails(runner: Runner, photos: list[Photo]) -> list[Any]:
     return list(runner.map_batches("drawing the report", each(pages.thumbnail), photos, 16))
-
-
-def timings(runner: Runner, began: float) -> dict[str, float]:
-    return {
-        stage: round(s, 3) for stage, s in {**runner.timings, "total": time.perf_counter() - began}.items()
-    }
 
 
 def _learn(

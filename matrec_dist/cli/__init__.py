@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from matrec_dist.cli import inspecting, learning, predicting
+from matrec_dist.cli import inspecting, learning, operating, predicting
 from matrec_dist.cli.terminal import say
 from matrec_dist.errors import MatrecError, UsageError
 
@@ -19,9 +19,9 @@ def matrec() -> None:
     """Tell what things in photos are made of. Start with: matrec demo"""
 
 
-for module in (learning, predicting, inspecting):
-    for command in vars(module).values():
-        if isinstance(command, click.Command):
+for module in (learning, predicting, inspecting, operating):
+    for name, command in vars(module).items():
+        if isinstance(command, click.Command) and not name.startswith("_"):
             matrec.add_command(command)
 
 

@@ -16,7 +16,7 @@ def _learn(name: str, **given: Any) -> None:
         from matrec_dist.cluster import forkserver
 
         forkserver.warm_up(forkserver.TRAINING)
-    with watching() as progress:
+    with watching(given["output"]) as progress:
         results = getattr(matrec_dist, name)(progress=progress, **options.given(given)).results
     say_skipped(results["skipped"], "results.json")
     for note in results["notes"]:

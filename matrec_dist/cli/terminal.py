@@ -1,9 +1,10 @@
 """Messages, tables and progress bars. Users' names are shown as text, never as markup or escape codes."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import click
@@ -86,7 +87,20 @@ class Bars(Lines):
 
 
 @contextmanager
-def watching(*, bars: bool = True) -> Iterator[Progress]:
+def watching(run: str | None = None, *, bars: bool = True) -> Iterator[Progress]:
+    """Show progress and, for a ``run`` or a submitted job, also record it for `matrec status`."""
+    from matrec_dist.cluster import status
+
+    folder = os.environ.get(status.FOLDER_VARIABLE) or (run and status.run_folder(run))
+    with (
+        _display(bars) as shown,
+        status.tracking(folder, shown) if folder else nullcontext(shown) as progress,
+    ):
+        yield progress
+
+
+@contextmanager
+def _display(bars: bool) -> Iterator[Progress]:
     if not (bars and sys.stderr.isatty()):
         yield Lines()
         return

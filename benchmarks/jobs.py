@@ -1,0 +1,68 @@
+"""Whole commands beside their peers, on the same cores: python -m benchmarks.jobs DATA [PART...]
+
+DATA holds fmd/, scene15/ and msrc21/. Each run starts with an empty store and Numba's cache warm.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from benchmarks import measure
+from benchmarks.measure import MATREC, Measured, row
+
+VOCABULARIES = (10, 20, 50, 100, 200, 400, 1000, 2000, 10000)
+
+
+def matrec(*arguments: Any, repeats: int = 3) -> tuple[Measured, dict[str, Any]]:
+    """The run of median time, and its results."""
+    runs = []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as folder:
+            measured = measure.process(*MATREC, *arguments, "-o", f"{folder}/run")
+            runs.append((measured, json.loads(Path(folder, "run/results.json").read_text())))
+    return sorted(runs, key=lambda run: run[0].seconds)[repeats // 2]
+
+
+def versus(job: str, ours: Measured, results: dict[str, Any], theirs: Measured) -> None:
+    accuracies = f"{results['accuracy']:.1%}, {json.loads(theirs.output)['accuracy']:.1%}"
+    row(job, ours.seconds, theirs.seconds, theirs.seconds / ours.seconds, accuracies, round(ours.peak_mb))
+
+
+def search(data: Path) -> None:
+    ours, results = matrec("search", data / "fmd", "--test-fraction", 0.5)
+    theirs = measure.peer("materials", data / "fmd")
+    versus("`search` on FMD", ours, results, theirs)
+    own = sum(
+        results["timings"][stage] for stage in ("scanning", "sampling", "fitting dictionaries", "encoding")
+    )
+    other = json.loads(theirs.output)["features_seconds"]
+    row("its scan, features and dictionaries", own, other, other / own, "", "")
+
+
+def scenes(data: Path) -> None:
+    ours, results = matrec("train", data / "scene15", "--preset", "bag-of-sift")
+    theirs = sorted(measure.peer("scenes", data / "scene15") for _ in range(3))[1]
+    versus("`bag-of-sift` on the 15 scenes", ours, results, theirs)
+
+
+def sweep(data: Path) -> None:
+    common = data / "scene15", "--preset", "bag-of-sift"
+    ours, _ = matrec("sweep", *common, "--vary", f"words={','.join(map(str, VOCABULARIES))}", repeats=1)
+    apart = sum(matrec("train", *common, "--words", words, repeats=1)[0].seconds for words in VOCABULARIES)
+    row(
+        "nine vocabularies: one sweep, nine runs",
+        ours.seconds,
+        apart,
+        apart / ours.seconds,
+        "",
+        round(ours.peak_mb),
+    )
+
+
+if __name__ == "__main__":
+    matrec("demo", repeats=1)
+    measure.header("job", "matrec (s)", "peer (s)", "ratio", "accuracy, peer's", "largest process (MB)")
+    for part in measure.chosen([search, scenes, sweep], sys.argv[2:]):
+        part(Path(sys.argv[1]))

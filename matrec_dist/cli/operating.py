@@ -1,0 +1,159 @@
+"""Commands that run jobs in the background, and look after the store."""
+
+import json
+import os
+import shlex
+import time
+from typing import Any
+
+import click
+
+from matrec_dist.cli import options
+from matrec_dist.cli.terminal import out, say, table
+from matrec_dist.errors import UsageError
+
+WRITE_FOLDERS = ("demo", "search", "train", "sweep", "evaluate", "index")
+LONG = (*WRITE_FOLDERS, "predict", "extract")
+as_json = click.option(
+    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="How to print."
+)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--cluster", metavar="FILE", help="Where to run.  [default: a detached process here]")
+@click.option("--dry-run", is_flag=True, help="Print the script or manifest, and start nothing.")
+@click.argument("arguments", nargs=-1, required=True, metavar="-- COMMAND...")
+@click.pass_context
+def submit(context: click.Context, cluster: str | None, dry_run: bool, arguments: tuple[str, ...]) -> None:
+    """Start a long command that outlives the terminal.
+
+    For example: matrec submit --cluster slurm.toml -- search photos -o runs/first
+    """
+    from matrec_dist import files
+    from matrec_dist.cluster import jobs
+
+    name, *rest = arguments[arguments[0] == "matrec" :] or [""]
+    if name not in LONG:
+        raise UsageError(f"submit cannot run {name!r}; choose from {', '.join(LONG)}")
+    root: Any = context.find_root()
+    given = root.command.commands[name].make_context(name, list(rest), root).params
+    if not given["output"]:
+        raise UsageError("a submitted command needs -o, since nobody reads its standard output")
+    if cluster and (given["cluster"] or given["scheduler"] or given["workers"]):
+        raise UsageError("submit's --cluster already says where to run; drop the command's own such option")
+    for argument in filter(files.is_remote, rest):
+        files.absolute(argument[argument.index("://") - 1 :])  # refuses one that holds credentials
+    output = given["output"]
+    answer = jobs.submit([name, *rest], output, cluster, into_folder=name in WRITE_FOLDERS, dry_run=dry_run)
+    if dry_run:
+        click.echo(answer)
+    else:
+        say(f"submitted {answer}; follow it with: matrec status {shlex.quote(output)}")
+
+
+@click.command()
+@options.path("run")
+@as_json
+def status(run: str, form: str) -> None:
+    """Show a job's state, stage and best features so far."""
+    from matrec_dist.cluster import jobs
+
+    found = jobs.describe(run)
+    if form == "json":
+        return click.echo(json.dumps(found, indent=1))
+    remarks = {"dead": "it stopped without a word; see its logs, and repeat the command to resume it"}
+    remark = found.get("error") or remarks.get(found["state"])
+    out(f"state  {found['state']}" + f": {remark}" * bool(remark))
+    if found["name"]:
+        out(f"job    {found['name']} ({' '.join(filter(None, [found['kind'], found['number']]))})")
+    if "stage" in found and found["state"] != "finished":
+        left = f", about {found['seconds_left']} s left" * bool(
+            found["seconds_left"] and found["state"] == "running"
+        )
+        out(f"stage  {found['stage']}, {found['done']} of {found['total']}{left}")
+    if best := found.get("best"):
+        out(f"best   {' + '.join(best['features'])} ({best['accuracy']:.1%} in validation)")
+    if found["state"] in ("running", "dead"):
+        out(f"heard  {found['silent_seconds']} s ago")
+
+
+@click.command()
+@options.path("run")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the job ends.")
+def logs(run: str, follow: bool) -> None:
+    """Print a submitted job's messages."""
+    from matrec_dist.cluster import jobs
+
+    shown, active = 0, True
+    while active:
+        active = follow and jobs.describe(run)["state"] in jobs.ACTIVE
+        lines = jobs.logs(run).splitlines()
+        for line in lines[shown:]:
+            out(line)
+        shown = len(lines)
+        time.sleep(2 * active)
+
+
+@click.command()
+@options.path("run")
+def cancel(run: str) -> None:
+    """Stop a job and free its workers."""
+    from matrec_dist.cluster import jobs
+
+    say("cancelled; finished work is kept in the store" if jobs.cancel(run) else "the job had already ended")
+
+
+@click.group()
+def store() -> None:
+    """Look after a feature store."""
+
+
+store_url = options.together(
+    options.path("url", required=False), click.option("--store", "named", hidden=True)
+)
+
+
+def _opened(url: str | None) -> Any:
+    from matrec_dist import files
+    from matrec_dist.store.store import Store
+
+    usual = "store.zarr" if os.path.isdir("store.zarr") else "runs/store.zarr"
+    return Store(files.absolute(url or usual)).open(create=False)
+
+
+def _print_contents(found: dict[str, Any]) -> None:
+    rows = [[kind, held["files"], f"{held['bytes'] / 1e6:.1f}"] for kind, held in found["contents"].items()]
+    table(["kind", "files", "MB"], rows)
+    out(f"live runs: {found['live_runs']}")
+
+
+@store.command("info")
+@store_url
+@as_json
+def _info(url: str | None, named: str | None, form: str) -> None:
+    """Show what the store at URL holds. The default is runs/store.zarr."""
+    from matrec_dist.store import upkeep
+
+    found = upkeep.info(_opened(url or named))
+    click.echo(json.dumps(found, indent=1)) if form == "json" else _print_contents(found)
+
+
+@store.command("prune")
+@store_url
+@click.option(
+    "--older-than",
+    type=click.FloatRange(0),
+    default=30.0,
+    metavar="DAYS",
+    show_default=True,
+    help="Keep what runs have used since; 0 keeps only live runs' work.",
+)
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+def _prune(url: str | None, named: str | None, older_than: float, dry_run: bool) -> None:
+    """Remove what no run has used lately. Models need nothing from a store."""
+    from matrec_dist.store import upkeep
+
+    found = upkeep.prune(_opened(url or named), older_than, dry_run)
+    out(("would remove" if dry_run else "removed") + (":" if found["contents"] else " nothing"))
+    if found["contents"]:
+        _print_contents(found)

@@ -1,0 +1,112 @@
+"""Cluster files."""
+
+import os
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from matrec_dist import files
+from matrec_dist.data.tables import read_toml
+from matrec_dist.errors import UsageError
+from matrec_dist.settings.options import STRICT, unknown, validated
+
+BATCH_SYSTEMS = {
+    "slurm": "SLURMCluster",
+    "pbs": "PBSCluster",
+    "sge": "SGECluster",
+    "lsf": "LSFCluster",
+    "moab": "MoabCluster",
+    "oar": "OARCluster",
+    "htcondor": "HTCondorCluster",
+}
+#: Logs, temporary TLS credentials and job records that cannot live in a RUN. Batch jobs must see it.
+STATE = os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "matrec")
+_SECRET = re.compile(r"(?i)\w*(SECRET|TOKEN|PASSWORD|ACCESS_KEY|API_KEY)\w*(?==(?![\"']?[$`]))|://[^/\s]*@")
+
+
+def in_bytes(size: str) -> int:
+    from dask.utils import parse_bytes
+
+    return parse_bytes(size)
+
+
+def in_seconds(walltime: str) -> int:
+    days, _, clock = walltime.rpartition("-")
+    hours, minutes, seconds = map(int, clock.split(":"))
+    return ((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
+Memory = Annotated[str, Field(pattern=r"^[\d.]+ ?[A-Za-z]+$"), AfterValidator(lambda s: in_bytes(s) and s)]
+Walltime = Annotated[str, Field(pattern=r"^(\d+-)?\d+:\d\d:\d\d$")]
+Word = Annotated[str, Field(pattern=r"^[\w.,:/@+-]*$")]
+
+
+class Local(BaseModel):
+    model_config = STRICT
+
+    kind: Literal["local"]
+    workers: Annotated[int, Field(ge=1)] | None = None
+
+
+class Remote(BaseModel):
+    model_config = STRICT
+
+    workers: Annotated[int, Field(ge=1, le=10_000)] = 2
+    min_workers: Annotated[int, Field(ge=0)] | None = None  #: given, the number adapts from it to ``workers``
+    memory: Memory = "2GB"  #: for each worker
+    driver_memory: Memory = "4GB"
+    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = {}
+
+
+class Batch(Remote):
+    kind: str
+    cores: Annotated[int, Field(ge=1)] = 1  #: workers in each job
+    walltime: Walltime = "01:00:00"
+    driver_walltime: Walltime = "12:00:00"
+    queue: Word = ""
+    account: Word = ""
+    interface: Word = ""
+    host: Word = ""
+    setup: list[str] = []  #: shell lines before each job's command
+    directives: list[str] = []
+    options: dict[str, Any] = {}  #: passed on to dask-jobqueue
+
+
+class Kubernetes(Remote):
+    kind: Literal["kubernetes"]
+    image: str
+    namespace: str = "matrec"
+    operator_namespace: str = "dask-operator"
+    service_account: str = "matrec"
+    secret: str = ""  #: the name of a Secret whose keys become environment variables
+    volumes: dict[str, str] = {}  #: each PersistentVolumeClaim's mount point
+
+
+Spec = Local | Batch | Kubernetes
+
+
+def read_spec(path: files.Location, workers: int | None = None) -> Spec:
+    table = read_toml(files.absolute(path)) | ({"workers": workers} if workers else {})
+    kinds: dict[str, Any] = {"local": Local, "kubernetes": Kubernetes, **dict.fromkeys(BATCH_SYSTEMS, Batch)}
+    table["kind"] = str(table.get("kind", "")).strip().lower()
+    if table["kind"] not in kinds:
+        raise unknown(f"kind in {path}:", table["kind"], kinds)
+    spec = validated(kinds[table["kind"]], table, f"{path}: ")
+    if isinstance(spec, Remote):
+        lines = [*(f"{name}={value}" for name, value in spec.env.items()), *getattr(spec, "setup", [])]
+        if found := _SECRET.search("\n".join(lines)):
+            what = "a URL with a password" if "@" in found.group() else found.group()
+            remedy = (
+                "name a Secret in `secret`" if isinstance(spec, Kubernetes) else "export it in your shell"
+            )
+            raise UsageError(f"{path} holds {what}, which would be copied into every job; {remedy} instead")
+        if (spec.min_workers or 0) > spec.workers:
+            raise UsageError(f"{path}: min_workers is more than workers")
+    return spec
+
+
+def needs_extra(extra: str) -> UsageError:
+    return UsageError(
+        f"this cluster needs matrec's `{extra}` extra: in the checkout, pip install '.[{extra}]'"
+    )
