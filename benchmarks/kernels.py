@@ -18,6 +18,7 @@ from sklearn.mixture import GaussianMixture
 from benchmarks import measure
 from benchmarks.measure import call, row
 from matrec_dist.data.photos import Photo
+from matrec_dist.encoding.base import Sample
 from matrec_dist.encoding.fisher import Fisher, Mixture
 from matrec_dist.encoding.nearest import NearestCentre
 from matrec_dist.features.image import Image
@@ -60,7 +61,9 @@ def nearest(photos: list[Photo]) -> None:
 
 def fisher_encoding(photos: list[Photo]) -> None:
     values, sample = descriptors(photos)
-    fitted = Fisher().fit(sample, sample[:, :2], lambda x, count: kmeans(x, count, seed=0))
+    fitted = Fisher().fit(
+        Sample(sample, sample[:, :2], np.zeros(len(sample)), 0), lambda x, count: kmeans(x, count, seed=0)
+    )
     points = (values - fitted["mean"]) @ fitted["axes"]
     weights, means, variances = (
         fitted[name].astype(np.float32) for name in ("weights", "means", "variances")

@@ -21,6 +21,12 @@ def precisions(matrix: np.ndarray) -> np.ndarray:
     return _ratio(matrix.diagonal(), matrix.sum(axis=0))
 
 
+def overlaps(matrix: np.ndarray) -> np.ndarray:
+    """Intersection over union; NaN for a class that is not in the truth."""
+    truths = matrix.sum(axis=1)
+    return _ratio(matrix.diagonal(), (truths + matrix.sum(axis=0) - matrix.diagonal()) * (truths > 0))
+
+
 def accuracies(matrix: np.ndarray) -> dict[str, float]:
     return {
         "accuracy": float(matrix.trace() / matrix.sum()),

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,19 +10,20 @@ import numpy as np
 
 from matrec_dist import files
 from matrec_dist.api import runs
-from matrec_dist.api.prediction import load
+from matrec_dist.api.prediction import Classifier, load
 from matrec_dist.api.session import Where, timings
 from matrec_dist.api.training import thumbnails
-from matrec_dist.cluster.preflight import Needs
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing, labelled_photos
+from matrec_dist.data.segmentation import annotated_photos
 from matrec_dist.data.splits import Split
-from matrec_dist.errors import MatrecError, UsageError
+from matrec_dist.errors import MatrecError, UnreadablePhoto, UsageError
 from matrec_dist.pipeline.model import seen
 from matrec_dist.pipeline.runner import Runner
 from matrec_dist.pipeline.scan import scan_afresh
+from matrec_dist.pipeline.segmentation.training import Scored, SegmentationOutcome, tallies
 from matrec_dist.pipeline.training import Outcome, Tested
-from matrec_dist.report import classification, results
+from matrec_dist.report import classification, results, segmentation
 
 
 def evaluate(
@@ -31,43 +31,82 @@ def evaluate(
     data: files.Location,
     output: files.Location,
     *,
-    features: Sequence[Any] = (),
     strict: bool = False,
-    **where: Any,
+    background: str = "",
+    **options: Any,
 ) -> runs.Run:
-    """Test a model on ``data``, or on its test split if it gives one, leaving out the model's training photos."""
-    began, url, classifier = time.perf_counter(), files.absolute(output), load(model, features=features)
-    listing = labelled_photos(data, "none")
+    """Test a model on ``data``, or on its test split if it gives one, leaving out the model's training photos.
+
+    Other options are `load`'s, and where to run.
+    """
+    began, url, where = time.perf_counter(), files.absolute(output), Where.taken_from(options)
+    loaded = load(model, **options)
+    classifies = isinstance(loaded, Classifier)
+    listing = labelled_photos(data, "none") if classifies else annotated_photos(data, "none", background)
     if runs.has_model(url):
         raise UsageError(
             f"{output} holds a trained run, whose results this would replace; give -o another folder"
         )
     runs.claim(url)
-    with Where(**where).runner(listing.photos, Needs([classifier.url])) as runner:
-        dataset, left_out = unseen_photos(runner, listing, classifier.model.trained_on, strict)
-        dataset = dataset.without(
-            {
-                index: f"the model does not know its class, {photo.label}"
-                for index, photo in enumerate(dataset.photos)
-                if photo.label not in classifier.classes
-            }
+    with where.runner(listing.photos, loaded.needs()) as runner:
+        dataset, left_out = unseen_photos(runner, listing, loaded.model.trained_on, strict)
+        summary = {"command": "evaluate", "data": os.fspath(data), "n_seen": left_out}
+        contents = (_classify if classifies else _segment)(runner, loaded, dataset, summary)
+        return runs.save(url, contents, summary | {"timings": timings(runner, began)}, None)
+
+
+def _survivors(dataset: Dataset, found: list[Any], left_out: int) -> tuple[Dataset, Split, list[Any]]:
+    dataset = dataset.without({i: str(r) for i, r in enumerate(found) if isinstance(r, UnreadablePhoto)})
+    if not len(dataset):
+        why = f", such as {': '.join(dataset.skipped[0])}" if dataset.skipped else ""
+        raise MatrecError(
+            f"no photo is left to test: the model was trained on {left_out}, and {len(dataset.skipped)} were skipped{why}"
         )
-        found = list(classifier.probabilities(runner, dataset.photos))
-        dataset = dataset.without(
-            {i: str(row) for i, row in enumerate(found) if not isinstance(row, np.ndarray)}
+    everyone = np.arange(len(dataset))
+    return dataset, Split(everyone[:0], everyone), [r for r in found if not isinstance(r, UnreadablePhoto)]
+
+
+def _classify(runner: Runner, loaded: Any, dataset: Dataset, summary: dict[str, Any]) -> dict[str, bytes]:
+    strangers = {i: p.label for i, p in enumerate(dataset.photos) if p.label not in loaded.classes}
+    dataset = dataset.without(
+        {i: f"the model does not know its class, {name}" for i, name in strangers.items()}
+    )
+    if strangers:
+        dataset.notes.append(
+            f"the model does not know {', '.join(sorted(set(strangers.values())))}; left out"
         )
-        require_photos(dataset, left_out)
-        everyone = np.arange(len(dataset))
-        tested = Tested(
-            Split(everyone[:0], everyone), np.stack([r for r in found if isinstance(r, np.ndarray)])
-        )
-        outcome = Outcome(replace(dataset, known_classes=classifier.classes), classifier.model, [tested])
-        summary = {"command": "evaluate", "data": os.fspath(data), "n_seen": left_out} | results.summarise(
-            outcome
-        )
-        page = classification.page(outcome, summary, partial(thumbnails, runner))
-        summary["timings"] = timings(runner, began)
-        return runs.save(url, results.tables(outcome) | {"report.html": page}, summary, None)
+    dataset, split, rows = _survivors(
+        dataset, list(loaded.probabilities(runner, dataset.photos)), summary["n_seen"]
+    )
+    outcome = Outcome(
+        replace(dataset, known_classes=loaded.classes), loaded.model, [Tested(split, np.stack(rows))]
+    )
+    summary |= results.summarise(outcome)
+    page = classification.page(outcome, summary, partial(thumbnails, runner))
+    return results.tables(outcome) | {"report.html": page}
+
+
+def _segment(runner: Runner, loaded: Any, dataset: Dataset, summary: dict[str, Any]) -> dict[str, bytes]:
+    """The data set's classes meet the model's by name."""
+    names = next((photo.truth.legend.classes for photo in dataset.photos if photo.truth), ())
+    numbers = np.array([loaded.classes.index(name) if name in loaded.classes else -1 for name in names])
+    found: list[Any] = []
+    for result in runner.map_batches("testing", loaded.task(runner, tallies), dataset.photos, 8):
+        if isinstance(result, list):
+            rows = np.column_stack([numbers[result[0][:, 0]], result[0][:, 1:]])
+            known = rows[rows[:, 0] >= 0]
+            result = (
+                known
+                if len(known)
+                else UnreadablePhoto("none of its pixels has a class that the model knows")
+            )
+        found.append(result)
+    if strangers := [name for name in names if name not in loaded.classes]:
+        dataset.notes.append(f"the model does not know {', '.join(strangers)}; those pixels are left out")
+    dataset, split, counted = _survivors(dataset, found, summary["n_seen"])
+    outcome = SegmentationOutcome(dataset, loaded.model, [Scored(split, counted)])
+    summary |= segmentation.summarise(outcome)
+    return segmentation.tables(outcome) | {"report.html": segmentation.page(outcome, summary)}
 
 
 def unseen_photos(
@@ -87,12 +126,3 @@ def unseen_photos(
     if known.any():
         dataset.notes.append(f"{known.sum()} photos were left out, because the model was trained on them")
     return dataset.take(np.flatnonzero(~known)), int(known.sum())
-
-
-def require_photos(dataset: Dataset, left_out: int) -> None:
-    if not len(dataset):
-        why = f", such as {': '.join(dataset.skipped[0])}" if dataset.skipped else ""
-        raise MatrecError(
-            f"no photo is left to test: the model was trained on {left_out}, and {len(dataset.skipped)} "
-            f"were skipped{why}"
-        )

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.api.prediction import load, sources
+from matrec_dist.api.inputs import sources
+from matrec_dist.api.models import needs_of
+from matrec_dist.api.prediction import load
 from matrec_dist.api.session import Where
 from matrec_dist.data.layouts import existing
 from matrec_dist.data.photos import Photo
@@ -35,16 +37,21 @@ def extract(
     where = Where.taken_from(options)
     photos, ruled_out = sources(paths)
     if model:
-        if preset or config or set(options) - {"features"}:
+        if preset or config or set(options) - {"features", "network", "device"}:
             raise UsageError("--model brings its own settings, so it goes with no others")
-        outputs = load(model, features=options.get("features", ())).model.outputs
+        outputs = load(model, **options).model.outputs
+        if not outputs:
+            raise UsageError(f"{model} labels pixels and has no vectors; use predict --probabilities")
     else:
         plan = make_plan("train", preset or (None if config else "sharan2013"), config, options)
         outputs = [Output(branch, _unchanged) for branch in plan.branches]
     names = [output.branch.name for output in outputs]
-    done, skipped = [], [{"path": item.path, "reason": item.problem} for item in ruled_out]
+    done, skipped = [], [item._asdict() for item in ruled_out]
     ends: Counter[str] = Counter()
-    with exporting(files.absolute(output)) as export, where.runner(photos) as runner:
+    with (
+        exporting(files.absolute(output)) as export,
+        where.runner(photos, needs_of([o.branch for o in outputs])) as runner,
+    ):
         if not model:
             export.append({f"{name}/offsets": np.zeros(1, np.int64) for name in names})
         size, ahead = (32, 64) if model else (2, 8)

@@ -1,23 +1,20 @@
 """`load`, and predicting with what it returns."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from matrec_dist import files
+from matrec_dist.api.inputs import sources, strictly
+from matrec_dist.api.models import Loaded, open_model
+from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
-from matrec_dist.cluster.preflight import Needs
-from matrec_dist.data.layouts import any_photos
-from matrec_dist.data.photos import ArrayPhoto, Photo, Source
-from matrec_dist.errors import DamagedFile, MatrecError, NoEvidence, UnreadablePhoto, UsageError
+from matrec_dist.data.photos import Source
+from matrec_dist.errors import NoEvidence, UnreadablePhoto
 from matrec_dist.pipeline.model import Model
 from matrec_dist.pipeline.runner import Runner, batch_size
-from matrec_dist.settings.resolve import own_features
 from matrec_dist.store import model_file
 
 UNKNOWN = "unknown"
@@ -33,73 +30,9 @@ class Prediction:
     unreadable: bool = False
 
 
-def sources(inputs: Any, masks: Any = None) -> tuple[list[Source], list[Prediction]]:
-    """The photos that paths and arrays stand for, and those that a folder's layout already rules out."""
-    found: list[Source] = []
-    ruled_out, paths = [], []
-    for item in [*_several(inputs, 4), None]:
-        if isinstance(item, str | os.PathLike):
-            paths.append(item)
-            continue
-        listing, paths = any_photos(paths), []
-        found += listing.photos + ([] if item is None else [ArrayPhoto(np.asarray(item))])
-        ruled_out += [
-            Prediction(path, UNKNOWN, problem=why, unreadable=True) for path, why in listing.skipped
-        ]
-    if masks is not None:
-        masks = [masks] if len(found) == 1 and not isinstance(masks, list | tuple) else _several(masks, 3)
-        if len(masks) != len(found):
-            raise UsageError(f"there are {len(found)} photos but {len(masks)} masks; give one for each")
-        found = [_masked(source, mask) for source, mask in zip(found, masks, strict=True)]
-    return found, ruled_out
-
-
-def _several(given: Any, stacked_dims: int) -> list[Any]:
-    single = given.ndim < stacked_dims if isinstance(given, np.ndarray) else not isinstance(given, Iterable)
-    return [given] if single or isinstance(given, str) else list(given)
-
-
-def _masked(source: Source, mask: Any) -> Source:
-    if mask is None:
-        return source
-    if isinstance(source, Photo) != isinstance(mask, str | os.PathLike):
-        raise UsageError("give a file's mask as a path, and an array's mask as an array")
-    return replace(source, mask=files.absolute(mask) if isinstance(source, Photo) else np.asarray(mask))  # type: ignore[arg-type]
-
-
-@contextmanager
-def trusting(url: str) -> Iterator[None]:
-    """A model whose parts do not fit together is a damaged file, whichever step trips over it."""
-    try:
-        yield
-    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
-        raise DamagedFile(url, str(error).partition("\n")[0]) from None
-
-
-def open_model(url: str, features: Sequence[Any] = ()) -> Model:
-    attributes, stages = model_file.read(url)
-    own = own_features(features)
-    with trusting(url):
-        model = Model.unpack(attributes, stages, own)
-        model.outputs  # noqa: B018
-    return model
-
-
 @dataclass
-class Classifier:
+class Classifier(Loaded[Model]):
     """A trained model that names each photo's class."""
-
-    url: str
-    model: Model = field(repr=False)
-    functions: tuple[Any, ...] = field(default=(), repr=False)
-
-    @property
-    def classes(self) -> list[str]:
-        return self.model.classes
-
-    @property
-    def features(self) -> list[str]:
-        return self.model.recipe.features
 
     def predict(self, inputs: Any, **options: Any) -> list[Prediction]:
         """One `Prediction` for each photo of ``inputs``: paths, folders, CSV lists or arrays, or just one.
@@ -113,23 +46,20 @@ class Classifier:
         self, inputs: Any, *, masks: Any = None, min_confidence: float = 0, strict: bool = False, **where: Any
     ) -> Iterator[Prediction]:
         """`predict`, yielding each result as it comes."""
-        if not 0 <= min_confidence <= 1:
-            raise UsageError("the least confidence must lie between 0 and 1")
-        found, ruled_out = sources(inputs, masks)
+        found, ruled_out = sources(inputs, masks, min_confidence)
 
         def predictions() -> Iterator[Prediction]:
-            yield from ruled_out
-            with Where(**where).runner(found, Needs([self.url])) as runner:
+            yield from (Prediction(path, UNKNOWN, problem=why, unreadable=True) for path, why in ruled_out)
+            with Where(**where).runner(found, self.needs()) as runner:
                 for result, source in zip(self.probabilities(runner, found), found, strict=True):
                     yield self._prediction(source.name, result, min_confidence)
 
-        return (_strictly(prediction) if strict else prediction for prediction in predictions())
+        return strictly(predictions(), strict)
 
     def probabilities(
         self, runner: Runner, found: Sequence[Source]
     ) -> Iterator[np.ndarray | UnreadablePhoto]:
-        remote = partial(_predict_saved, self.url, self.model.stamp, self.functions)
-        task = remote if runner.distributed else partial(_predict, self.url, self.model)
+        task = self.task(runner, Model.predict)
         return runner.map_batches("predicting", task, found, max(8, batch_size(len(found))))
 
     def _prediction(self, name: str | None, result: np.ndarray | UnreadablePhoto, least: float) -> Prediction:
@@ -143,30 +73,18 @@ class Classifier:
         )
 
 
-def _strictly(prediction: Prediction) -> Prediction:
-    if prediction.unreadable:
-        raise MatrecError(f"{prediction.path or 'an array'}: {prediction.problem}")
-    return prediction
+def load(
+    path: files.Location,
+    *,
+    features: Sequence[Any] = (),
+    network: str | None = None,
+    device: str | None = None,
+) -> Any:
+    """Open a model, given its file or its RUN, as a `Classifier` or a `Segmenter`.
 
-
-def _predict(url: str, model: Model, batch: list[Source]) -> list[np.ndarray | UnreadablePhoto]:
-    with trusting(url):
-        return model.predict(batch)
-
-
-@lru_cache(maxsize=1)
-def _saved(url: str, stamp: str, functions: tuple[Any, ...]) -> Model:
-    model = open_model(url, functions)
-    if model.stamp != stamp:
-        raise MatrecError(f"{url} was replaced after it was loaded; load it again")
-    return model
-
-
-def _predict_saved(url: str, stamp: str, functions: tuple[Any, ...], batch: list[Source]) -> list[Any]:
-    return _predict(url, _saved(url, stamp, functions), batch)
-
-
-def load(path: files.Location, *, features: Sequence[Any] = ()) -> Classifier:
-    """Open a model, given its file or its RUN. ``features`` are your own functions that it was trained with."""
+    ``features`` are your own functions that it was trained with. ``network`` is the folder of its pretrained
+    network's weights, if they are not where they were.
+    """
     url = model_file.locate(path)
-    return Classifier(url, open_model(url, features), tuple(features))
+    model = open_model(url, features, network=network, device=device)
+    return Classifier(url, model) if isinstance(model, Model) else Segmenter(url, model)

@@ -14,6 +14,7 @@ from matrec_dist.data.walk import OUTPUT_MARK
 from matrec_dist.errors import DamagedFile, UsageError
 from matrec_dist.report.results import SPLIT_COLUMNS, json_bytes
 from matrec_dist.settings.layers import flatten
+from matrec_dist.settings.recipe import PLACEMENT
 from matrec_dist.store import model_file
 
 RESULTS, CONFIG = "results.json", "config.toml"
@@ -77,7 +78,11 @@ def require_same_settings(url: str, command: str, config: Mapping[str, Any]) -> 
 
 
 def _flat(config: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flatten(config) if name != "preset"}
+    return {
+        name: value
+        for name, value in flatten(config)
+        if name.rpartition(".")[2] not in ("preset", *PLACEMENT)
+    }
 
 
 def finished(url: str, fingerprint: str) -> Run | None:

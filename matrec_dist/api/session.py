@@ -48,15 +48,17 @@ class Where:
         return Where(**{name: value for name, value in given.items() if value is not None})
 
     @contextmanager
-    def runner(self, photos: Sequence[Source], needs: Needs | None = None) -> Iterator[Runner]:
+    def runner(
+        self, photos: Sequence[Source], needs: Needs | None = None, *, training: bool = False
+    ) -> Iterator[Runner]:
         """A few photos, or arrays, are done in this process unless a cluster was asked for."""
         on_disk = [photo for photo in photos if isinstance(photo, Photo)]
         needs = needs or Needs()
         needs.read += [url for p in on_disk[:1] + on_disk[-1:] for url in (p.url, p.mask) if url]
         if not simd.compiled():
             self.progress.note("first run: compiling for this processor, which takes some seconds once")
-        inline = len(on_disk) <= FEW_PHOTOS and not (needs.write or self.spec or self.scheduler)
-        modules = forkserver.TRAINING if needs.write else forkserver.PREDICTION
+        inline = len(on_disk) <= FEW_PHOTOS and not (training or self.spec or self.scheduler)
+        modules = forkserver.TRAINING if training else forkserver.PREDICTION
         with ExitStack() as stack:
 
             def connect() -> Any:
@@ -74,7 +76,7 @@ class Where:
         url = files.absolute(store) if store else files.join(files.parent(output), "store.zarr")
         opened = Store(url).open()
         needs.write.append(url)
-        with leased(opened) as lease, self.runner(photos, needs) as runner:
+        with leased(opened) as lease, self.runner(photos, needs, training=True) as runner:
             yield Work(opened, lease, runner, strict)
 
 

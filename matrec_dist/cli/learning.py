@@ -85,6 +85,8 @@ def sweep(**given: Any) -> None:
 @options.path("model")
 @options.path("data")
 @options.output("DIR", "The folder for the results and report.", required=True)
+@click.option("--background", metavar="CLASS", help="For segmentation: the class of what no shape covers.")
+@options.network
 @options.where
 @options.strict
 def evaluate(**given: Any) -> None:

@@ -55,6 +55,12 @@ where = together(
     click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler."),
     click.option("--cluster", metavar="FILE", help="Start the cluster that this TOML file describes."),
 )
+network = together(
+    click.option("--network", metavar="NAME|DIR", help="A pretrained network's hub name or folder."),
+    click.option(
+        "--device", type=click.Choice(["auto", "cpu", "cuda"]), help="Where it runs.  [default: auto]"
+    ),
+)
 method = together(
     click.option("--preset", metavar="NAME", help="A named method; a wrong name lists them all."),
     click.option(
@@ -62,6 +68,7 @@ method = together(
     ),
     click.option("--features", metavar="A,B", help="The features to use."),
     pairs("--set", "settings", metavar="KEY=VALUE", help="Any other setting, such as sift.step=3."),
+    network,
 )
 learning = together(
     path("data"),

@@ -43,13 +43,17 @@ def readable(results: Iterable[Any]) -> Iterator[Any]:
 @click.command()
 @options.path("model")
 @options.path("paths", nargs=-1, required=True, metavar="PATH...")
-@options.output("FILE.csv", "Where the rows go.  [default: standard output]")
+@options.output("FILE.csv|DIR", "Where the rows go, or a segmenter's pictures.  [default: standard output]")
 @click.option("--mask", "masks", metavar="FILE", help="The mask of a single photo.")
 @click.option("--min-confidence", type=float, metavar="P", help="Answer 'unknown' below this probability.")
+@click.option("--probabilities", is_flag=True, help="A segmenter also writes each class's probabilities.")
+@options.network
 @options.where
 @options.strict
-def predict(model: str, paths: tuple[str, ...], output: str | None, **given: Any) -> None:
-    """Name the class of each photo.
+def predict(
+    model: str, paths: tuple[str, ...], output: str | None, probabilities: bool, **given: Any
+) -> None:
+    """Name the class of each photo, or of each pixel.
 
     MODEL is a RUN or its model.matrec. A PATH is a photo, a folder of photos, or a CSV with a path column.
     """
@@ -57,7 +61,14 @@ def predict(model: str, paths: tuple[str, ...], output: str | None, **given: Any
     from matrec_dist.data.tables import write_csv
     from matrec_dist.report.results import prediction_columns
 
-    loaded = matrec_dist.load(model)
+    loaded = matrec_dist.load(model, network=given.pop("network"), device=given.pop("device"))
+    if loaded.model.recipe.segments:
+        if not output:
+            raise UsageError("a segmentation model writes pictures; give -o a folder")
+        with watching() as progress:
+            given |= {"output": output, "probabilities": probabilities, "progress": progress}
+            count = sum(1 for _ in readable(loaded.stream(paths, **options.given(given))))
+        return say(f"labelled {count} photos; see overlays/, labels/ and shares.csv in {output}")
     if output and files.absolute(output) in [loaded.url, *map(files.absolute, paths)]:
         raise UsageError(f"{output} is also an input; give -o another name")
     on_screen = not output and sys.stdout.isatty()

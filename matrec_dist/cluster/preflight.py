@@ -22,6 +22,7 @@ class Needs:
     read: list[str] = field(default_factory=list)
     write: list[str] = field(default_factory=list)  #: folders
     memory: int = 2**30  #: for each thread
+    checks: list[Callable[[], Any]] = field(default_factory=list)  #: each raises `MatrecError` if it fails
 
 
 def preflight(client: Any, needs: Needs, progress: Progress, check: Callable[[], None]) -> None:
@@ -58,6 +59,11 @@ def preflight(client: Any, needs: Needs, progress: Progress, check: Callable[[],
                 f"the worker at {address} has {each / 1e9:.1f} GB of memory for each thread, and this run needs "
                 f"{needs.memory / 2**30:g} GB; give it more, or fewer threads"
             )
+    for check in needs.checks:
+        try:
+            client.run(check)
+        except MatrecError as error:
+            raise MatrecError(f"on a worker: {error}") from None
     marks = [files.join(folder, f".{uuid.uuid4().hex}.partial") for folder in needs.write]
     try:
         files.write(dict.fromkeys(marks, b""))

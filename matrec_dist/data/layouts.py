@@ -39,6 +39,11 @@ def labelled_photos(data: files.Location, group_by: str = "") -> Listing:
     url = existing(data)
     if files.is_folder(url):
         listing = _from_folder(url, os.fspath(data), labelled=True)
+        names = {photo.label.lower() for photo in listing.photos}
+        if (names & PHOTO_FOLDERS and names & {"labels", "annotations"}) or "jpegimages" in names:
+            raise UsageError(
+                f"{data} labels pixels, not whole photos; train on it with --preset stf or deep-segment"
+            )
     elif url.lower().endswith(LIST_SUFFIXES):
         listing = _from_list(url, os.fspath(data), ("path", "label"))
     else:
@@ -46,7 +51,7 @@ def labelled_photos(data: files.Location, group_by: str = "") -> Listing:
     if not listing.photos:
         why = f" ({listing.skipped[0].path}: {listing.skipped[0].reason})" if listing.skipped else ""
         raise UsageError(f"no labelled photos in {data}{why}; put each class's photos in a folder of its own")
-    _regroup(listing, group_by)
+    regroup(listing, group_by)
     spellings = defaultdict(set)
     for photo in listing.photos:
         spellings[photo.label.casefold()].add(photo.label)
@@ -228,7 +233,7 @@ def _from_list(url: str, shown: str, required: tuple[str, ...]) -> Listing:
     return listing
 
 
-def _regroup(listing: Listing, group_by: str) -> None:
+def regroup(listing: Listing, group_by: str) -> None:
     if not group_by:
         return
     listing.notes = [note for note in listing.notes if note != _BY_SUBFOLDER]

@@ -1,12 +1,16 @@
 """A photo with its mask and labels, and the one way in which it is read."""
 
+import base64
+import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.data import decoding
+from matrec_dist.data import annotations, decoding
+from matrec_dist.data.annotations import Annotation
 from matrec_dist.data.decoding import Decoded
 from matrec_dist.errors import NoEvidence, UnreadablePhoto
 from matrec_dist.features.image import Image, resize, resize_mask
@@ -24,6 +28,7 @@ class Photo:
     label: str = ""
     split: str = ""  #: ``train``, ``val``, ``test``, or empty where the data set gives none
     group: str = ""
+    truth: Annotation | None = None  #: its pixels' labels, for segmentation
 
     def read(self, size: int | None) -> Image:
         return load(self, size).image
@@ -60,6 +65,8 @@ def load(photo: Photo, size: int | None) -> Loaded:
     if photo.url.lower().endswith(RAW_SUFFIXES):
         raise UnreadablePhoto("camera RAW files are not read; export it as JPEG or TIFF")
     content, mask_content, mask = read_bytes(photo.url), b"", None
+    if photo.truth and photo.url.lower().endswith(".json"):  # LabelMe embeds the photo
+        content = base64.b64decode(json.loads(content)["imageData"])
     decoded = decoding.decode(content, size)
     if decoded.ours:
         raise UnreadablePhoto("a picture that matrec made, not a photo")
@@ -70,6 +77,34 @@ def load(photo: Photo, size: int | None) -> Loaded:
         except UnreadablePhoto as error:
             raise UnreadablePhoto(f"its mask {photo.mask}: {error}") from None
     return Loaded(prepare(decoded, size, mask, f"its mask {photo.mask}"), decoded, content, mask_content)
+
+
+def pixel_labels(photo: Photo, loaded: Loaded) -> np.ndarray:
+    """The class of each pixel at the photo's full size; or, where one label covers it, at the loaded size."""
+    truth, shape = photo.truth, loaded.decoded.shape
+    assert truth
+    if truth.shapes is not None:
+        require_same_shape("its annotation", truth.shape or shape, shape)
+        return annotations.from_shapes(truth.shapes, shape, truth.fill)
+    if truth.url is None:
+        return np.where(loaded.image.mask, truth.legend.classes.index(photo.label), truth.fill).astype(
+            np.uint8
+        )
+    try:
+        labels = annotations.from_picture(read_bytes(truth.url), truth.legend)
+    except UnreadablePhoto as error:
+        raise UnreadablePhoto(f"its labels {truth.url}: {error}") from None
+    require_same_shape(f"its labels {truth.url}", labels.shape, shape)
+    return labels
+
+
+def read_labelled(photo: Photo, size: int) -> tuple[Image, np.ndarray]:
+    """The whole photo and its labels, both at the working size."""
+    loaded = load(photo, size)
+    labels = cv2.resize(
+        pixel_labels(photo, loaded), loaded.image.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
+    )
+    return Image(loaded.image.rgb), labels
 
 
 def read_bytes(url: str) -> bytes:

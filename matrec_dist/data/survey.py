@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags
 
-from matrec_dist.data.photos import Photo, load
+from matrec_dist.data.photos import Photo, load, pixel_labels
 from matrec_dist.files import digest
 
 VERSION = 1
@@ -27,7 +27,9 @@ _LOW_FIRST = np.argsort(np.hypot(*np.indices((32, 32))).ravel(), kind="stable")[
 
 def survey(photo: Photo) -> np.ndarray:
     """One `SURVEY` record."""
-    image, decoded, content, mask_content = load(photo, 128)
+    image, decoded, content, mask_content = loaded = load(photo, 128)
+    if photo.truth:
+        mask_content += pixel_labels(photo, loaded).tobytes()
     file = digest(content)
     camera = [str((decoded.exif or {}).get(tag)) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
     record = (

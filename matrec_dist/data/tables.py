@@ -5,7 +5,7 @@ import io
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from matrec_dist import files
@@ -14,6 +14,7 @@ from matrec_dist.errors import UsageError
 # A cell that a spreadsheet would run gets an apostrophe; so does one that already looks guarded.
 _RISKY = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 HEADER_WITHIN = 20  # rows
+PATH_ALIASES = {"file": "path", "filename": "path", "image": "path", "class": "label"}
 
 
 def read_text(url: str) -> str:
@@ -37,13 +38,15 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def read_csv(url: str, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
+def read_csv(
+    url: str, required: Sequence[str], aliases: Mapping[str, str] = PATH_ALIASES
+) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's number and cells, under the first row that names the ``required`` columns."""
     text = read_text(url)
     for delimiter in ",;\t|":
         lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         try:
-            if rows := under_header(url, lines, required):
+            if rows := under_header(url, lines, required, aliases):
                 yield from rows
                 return
         except csv.Error as error:
@@ -52,12 +55,13 @@ def read_csv(url: str, required: Sequence[str]) -> Iterator[tuple[int, dict[str,
 
 
 def under_header(
-    url: str, lines: Iterable[Sequence[str]], required: Sequence[str]
+    url: str, lines: Iterable[Sequence[str]], required: Sequence[str], aliases: Mapping[str, str]
 ) -> Iterator[tuple[int, dict[str, str]]] | None:
     """Rows by lower-case column name, without title rows and blank ones; nothing if there is no header."""
     numbered = enumerate(lines, 1)
     for number, cells in numbered:
         header = [re.sub(r"[\s_-]+", "_", cell.strip().lower()) for cell in cells]
+        header = [name if aliases.get(name, name) in header else aliases[name] for name in header]
         if set(required) <= set(header):
             break
         if number >= HEADER_WITHIN:

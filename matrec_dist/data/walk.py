@@ -29,8 +29,10 @@ class File(NamedTuple):
         return os.path.splitext(self.parts[-1])[0]
 
 
-def walk(url: str, parts: tuple[str, ...] = (), above: tuple[str, ...] = ()) -> Iterator[File]:
-    """Every image below ``url``, known by its suffix or else by its content, in order of name."""
+def walk(
+    url: str, parts: tuple[str, ...] = (), above: tuple[str, ...] = (), *, also: str = "/"
+) -> Iterator[File]:
+    """Every image below ``url``, known by its suffix or else by its content, and every file ending in ``also``."""
     if not files.is_remote(url):
         real = files.join(os.path.realpath(url), "")
         if any(folder.startswith(real) for folder in above):  # a link back up the tree
@@ -45,8 +47,8 @@ def walk(url: str, parts: tuple[str, ...] = (), above: tuple[str, ...] = ()) -> 
             continue
         below = (*parts, clean(entry.name))
         if entry.is_folder:
-            yield from walk(entry.url, below, above)
-        elif entry.name.lower().endswith(SUFFIXES) or _hides_an_image(entry, stems):
+            yield from walk(entry.url, below, above, also=also)
+        elif entry.name.lower().endswith((*SUFFIXES, also)) or _hides_an_image(entry, stems):
             yield File(below, entry.url, entry.stamp)
 
 

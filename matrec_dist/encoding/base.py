@@ -1,7 +1,7 @@
 """What every encoding provides."""
 
 from collections.abc import Callable
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from annotated_types import Interval
@@ -15,6 +15,15 @@ Kind = Literal["counts", "dense", "descriptors"]
 Words = Annotated[int, Interval(ge=2, le=100_000)]
 
 
+class Sample(NamedTuple):
+    """At least one descriptor of the training images, in random order."""
+
+    values: np.ndarray
+    positions: np.ndarray
+    labels: np.ndarray  #: of the images that they came from
+    seed: int
+
+
 class Encoding:
     """Turns an image's descriptors into a vector of fixed width. Subclasses are dataclasses of settings."""
 
@@ -22,8 +31,13 @@ class Encoding:
     version: ClassVar[int] = 1
     fitted: ClassVar[bool] = True
 
-    def fit(self, values: np.ndarray, positions: np.ndarray, kmeans: KMeans) -> Arrays:
-        """The dictionary, from a shuffled sample of at least one training descriptor."""
+    @property
+    def uses_labels(self) -> bool:
+        """If so, it is fitted again for each validation fold."""
+        return False
+
+    def fit(self, sample: Sample, kmeans: KMeans) -> Arrays:
+        """The dictionary."""
         return {}
 
     def encoder(self, dictionary: Arrays) -> Encoder:

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
-from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, principal_axes
+from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, Sample, principal_axes
 from matrec_dist.features.image import Descriptors
 
 
@@ -28,9 +28,9 @@ class Standard(Encoding):
 
     kind = "dense"
 
-    def fit(self, values: np.ndarray, positions: np.ndarray, kmeans: KMeans) -> Arrays:
-        spread = values.std(axis=0)
-        return {"mean": values.mean(axis=0), "spread": np.where(spread > 1e-6, spread, np.float32(1))}
+    def fit(self, sample: Sample, kmeans: KMeans) -> Arrays:
+        spread = sample.values.std(axis=0)
+        return {"mean": sample.values.mean(axis=0), "spread": np.where(spread > 1e-6, spread, np.float32(1))}
 
     def encoder(self, dictionary: Arrays) -> Encoder:
         mean, spread = dictionary["mean"], dictionary["spread"]
@@ -51,20 +51,20 @@ class DescriptorSet(Encoding):
     position: Annotated[float, Interval(ge=0, le=100)] = 1.0  #: the weight of row and column
     kind = "descriptors"
 
-    def fit(self, values: np.ndarray, positions: np.ndarray, kmeans: KMeans) -> Arrays:
-        mean, axes, _ = principal_axes(values, self.dims)
+    def fit(self, sample: Sample, kmeans: KMeans) -> Arrays:
+        mean, axes, _ = principal_axes(sample.values, self.dims)
         return {"mean": mean, "axes": axes}
 
     def encoder(self, dictionary: Arrays) -> Encoder:
         def encode(found: Descriptors) -> np.ndarray:
-            rows = sample(found, self.keep, 0)
+            rows = draw(found, self.keep, 0)
             projected = (rows[:, :-2] - dictionary["mean"]) @ dictionary["axes"]
             return np.hstack([projected, rows[:, -2:] * self.position]).astype(np.float16)
 
         return encode
 
 
-def sample(found: Descriptors, count: int, seed: int) -> np.ndarray:
+def draw(found: Descriptors, count: int, seed: int) -> np.ndarray:
     """``(count, dims + 2)`` random descriptors with their positions. The draw follows from their content."""
     rng = np.random.default_rng([seed, zlib.crc32(found.values[:: 1 + len(found) // 8].tobytes())])
     chosen = rng.choice(len(found), min(count, len(found)), replace=False)

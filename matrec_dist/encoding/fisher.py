@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
-from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, Words, principal_axes
+from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, Sample, Words, principal_axes
 from matrec_dist.simd import kernel, load, store
 
 EM_STEPS = 10
@@ -21,11 +21,11 @@ class Fisher(Encoding):
     position: bool = False  #: append row and column to each descriptor (Sanchez et al. 2012)
     kind = "dense"
 
-    def fit(self, values: np.ndarray, positions: np.ndarray, kmeans: KMeans) -> Arrays:
+    def fit(self, sample: Sample, kmeans: KMeans) -> Arrays:
         """A diagonal Gaussian mixture, by EM from the k-means centres."""
-        mean, axes, spreads = principal_axes(values, self.dims)
+        mean, axes, spreads = principal_axes(sample.values, self.dims)
         dictionary = {"mean": mean, "axes": axes / spreads[0]}
-        points = self._project(dictionary, values, positions)
+        points = self._project(dictionary, sample.values, sample.positions)
         means, spread = kmeans(points, self.words), points.var(axis=0)
         floor = 1e-2 * spread + 1e-5
         variances, weights = np.tile(spread / 4 + floor, (self.words, 1)), np.ones(self.words)

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
-from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, Words
+from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, Sample, Words
 from matrec_dist.encoding.nearest import NearestCentre
 from matrec_dist.features.image import Descriptors
 
@@ -16,8 +16,8 @@ class Histogram(Encoding):
     words: Words = 200
     kind = "counts"
 
-    def fit(self, values: np.ndarray, positions: np.ndarray, kmeans: KMeans) -> Arrays:
-        return {"centres": kmeans(values, self.words)}
+    def fit(self, sample: Sample, kmeans: KMeans) -> Arrays:
+        return {"centres": kmeans(sample.values, self.words)}
 
     def encoder(self, dictionary: Arrays) -> Encoder:
         nearest = NearestCentre(dictionary["centres"])

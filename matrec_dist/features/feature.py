@@ -17,6 +17,10 @@ class Feature:
     version: int | str = 1
     #: Above 1, ``extract`` takes a list of up to this many images and returns a list.
     batch: int = 1
+    #: For one that needs files: checks its settings before any work, and adds the files' checksum to them.
+    pin: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    #: The bytes that a worker needs for those settings, where the usual 1 GB is not enough.
+    memory: Callable[[dict[str, Any]], int] | None = None
 
     @property
     def whole_image(self) -> bool:

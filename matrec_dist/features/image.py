@@ -127,7 +127,7 @@ def gradients(plane: np.ndarray) -> Gradients:
 def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     if pixels.shape[:2] == shape:
         return pixels
-    method = cv2.INTER_AREA if shape[0] <= pixels.shape[0] else cv2.INTER_CUBIC
+    method = cv2.INTER_AREA if shape[0] * shape[1] <= pixels.shape[0] * pixels.shape[1] else cv2.INTER_CUBIC
     return cv2.resize(pixels, shape[::-1], interpolation=method)
 
 

@@ -23,6 +23,11 @@ def lab(image: Image, *, step: Step = 5, width: Width = 3) -> Descriptors:
     return _patches(image, image.lab, step, width)
 
 
+def stf(image: Image, *, step: Step = 2) -> Descriptors:
+    """What a texton forest tests: 21-pixel CIELab patches at a third of the resolution: ``(n, 147)`` values."""
+    return lab(image.scaled(1 / 3), step=step, width=7)
+
+
 def patch(image: Image, *, step: Step = 3, width: Width = 5) -> Descriptors:
     """Grey patches of the standardised image, their contrast compressed (Varma and Zisserman 2009)."""
     grey = cv2.cvtColor(image.rgb, cv2.COLOR_RGB2GRAY)

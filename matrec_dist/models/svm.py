@@ -30,14 +30,20 @@ class SVM(Classifier):
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         signs = np.where(y == np.arange(y.max() + 1)[:, None], np.float32(1), np.float32(-1))
-        slack = (0.5 / (self.c * class_weights(y)[y])).astype(np.float32)
-        if len(y) > EXACT_IMAGES or len(y) * x.shape[1] > EXACT_VALUES:
+        return self.learn_signs(x, signs, class_weights(y)[y], blocks, seed)
+
+    def learn_signs(
+        self, x: Rows, signs: np.ndarray, costs: np.ndarray, blocks: Sequence[Block], seed: int
+    ) -> Arrays:
+        """``signs`` is ``(classes, images)``, so an image may belong to several classes."""
+        slack, signs = (0.5 / (self.c * costs)).astype(np.float32), np.ascontiguousarray(signs)
+        if len(slack) > EXACT_IMAGES or len(slack) * x.shape[1] > EXACT_VALUES:
             return self._learn_in_blocks(x, signs, slack, blocks, seed)
         flat, curved = self._gather(x, blocks, mapped=False)
         mean = flat.mean(axis=0)
         flat -= mean  # centred, the problem is far better conditioned
         gram = flat @ flat.T
-        typical = np.zeros(len(y), np.float32)
+        typical = np.zeros(len(slack), np.float32)
         if curved.size:
             gram += additive.similarities(curved, curved, self.kernel)
             typical = gram.mean(axis=0)

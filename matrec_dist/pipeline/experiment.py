@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from matrec_dist.pipeline.design import Design
 from matrec_dist.pipeline.fitting import Job
 from matrec_dist.pipeline.protocol import TEST
 from matrec_dist.pipeline.selection import Trial
+from matrec_dist.pipeline.vectors import Column
 from matrec_dist.pipeline.work import Work
 from matrec_dist.settings.recipe import Recipe
 from matrec_dist.settings.schema import Protocol
@@ -28,7 +30,7 @@ class Experiment:
     design: Design
     number: int
     roles: np.ndarray
-    columns: Mapping[str, str]  #: each branch's key to its column's
+    columns: Mapping[tuple[str, int | None], Column]  #: by a branch's key, and the fold if it has its own
 
     @cached_property
     def folds(self) -> list[int]:
@@ -44,8 +46,10 @@ class Experiment:
         arrays = self.dataset.surveys["key"], self.dataset.labels, self.roles
         return digest(*(array.tobytes() for array in arrays), self.protocol.seed)
 
-    def job(self, recipe: Recipe) -> Job:
-        columns = tuple(self.columns[branch.key] for branch in recipe.branches)
+    def job(self, recipe: Recipe, fold: int | None = None) -> Job:
+        columns = tuple(
+            self.columns[b.key, fold if b.coder.uses_labels else None].key for b in recipe.branches
+        )
         return Job(self.design, self.number, recipe, columns, self.protocol.seed)
 
     def _key(self, job: Job, *task: object) -> str:
@@ -55,14 +59,16 @@ class Experiment:
 
     def judge(self, recipes: Sequence[Recipe]) -> list[Trial]:
         """Every candidate's every fold is a future of its own."""
-        jobs, labels = [self.job(recipe) for recipe in recipes], self.dataset.labels[self.held_out]
-        tasks = {
-            self._key(job, fold): partial(job.validate, fold) for job in jobs[::-1] for fold in self.folds
-        }
-        self.work.records("scoring candidates", "scores", tasks)
-        trials = []
-        for job in jobs:
-            records = [self.work.store.get("scores", self._key(job, fold)) for fold in self.folds]
+        labels, trials, keys, tasks = self.dataset.labels[self.held_out], [], [], {}
+        for recipe, fold in product(recipes, self.folds):
+            keys.append(self._key(job := self.job(recipe, fold), fold))
+            tasks[keys[-1]] = partial(job.validate, fold)
+        self.work.records(
+            "scoring candidates", "scores", dict(reversed(tasks.items()))
+        )  # the slowest are last
+        stored = (self.work.store.get("scores", key) for key in keys)
+        for recipe in recipes:
+            records = [next(stored) for _ in self.folds]
             scores = np.concatenate([arrays["scores"] for _, arrays in records])
             accuracy, (sharpness, loss) = (
                 mean_class_accuracy(labels, scores.argmax(axis=1)),
@@ -70,7 +76,7 @@ class Experiment:
             )
             merit = accuracy if self.protocol.criterion == "accuracy" else -loss
             seconds = sum(attributes["seconds"] for attributes, _ in records) / len(records)
-            trials.append(Trial(job.recipe, merit, accuracy, loss, sharpness, scores, seconds))
+            trials.append(Trial(recipe, merit, accuracy, loss, sharpness, scores, seconds))
         return trials
 
     def fit(self, recipe: Recipe, *, everything: bool = False) -> str:

@@ -3,23 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field, PositiveFloat
 
 from matrec_dist.data.photos import Source
-from matrec_dist.encoding import ENCODINGS
-from matrec_dist.errors import MatrecError, UnreadablePhoto, UsageError
-from matrec_dist.features.feature import Feature
+from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.files import digest
-from matrec_dist.models import CLASSIFIERS
 from matrec_dist.models.calibration import probabilities
 from matrec_dist.pipeline.extraction import Extracted, Output, extract, require_evidence
 from matrec_dist.pipeline.fitting import all_scores, blocks_of
-from matrec_dist.settings.options import STRICT, checked
-from matrec_dist.settings.recipe import Branch, Recipe
-from matrec_dist.settings.resolve import find_feature
+from matrec_dist.settings.options import STRICT
+from matrec_dist.settings.recipe import Recipe
 from matrec_dist.store import model_file
 from matrec_dist.store.archive import Arrays
 
@@ -40,9 +36,16 @@ class Description(BaseModel):
 @dataclass
 class Model:
     description: Description
-    dictionaries: list[Arrays]
-    state: Arrays
-    trained_on: np.ndarray  #: from `fingerprints`
+    stages: Mapping[str, Arrays]  #: ``branch<n>``, ``classifier`` and ``training``
+
+    @property
+    def dictionaries(self) -> list[Arrays]:
+        return [self.stages.get(f"branch{index}", {}) for index in range(len(self.recipe.branches))]
+
+    @property
+    def trained_on(self) -> np.ndarray:
+        """From `fingerprints`."""
+        return self.stages["training"]["photos"]
 
     @property
     def classes(self) -> list[str]:
@@ -60,7 +63,9 @@ class Model:
     @cached_property
     def stamp(self) -> str:
         """Tells this model from any other."""
-        return digest(self.description.model_dump(mode="json"), self.trained_on.tobytes())
+        return digest(
+            self.recipe.key, self.description.model_dump(exclude={"recipe"}), self.trained_on.tobytes()
+        )
 
     def classify(self, vectors: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
         """Probabilities, from each image's vector for each branch."""
@@ -68,7 +73,7 @@ class Model:
             [np.concatenate([part.ravel() for part in parts], dtype=np.float32) for parts in vectors]
         )
         blocks = blocks_of(self.recipe.branches, [part.shape for part in vectors[0]])
-        scores = all_scores(self.recipe, self.state, x, blocks, len(self.classes))
+        scores = all_scores(self.recipe, self.stages["classifier"], x, blocks, len(self.classes))
         return probabilities(scores, self.description.sharpness)
 
     def predict(self, sources: Sequence[Source]) -> list[np.ndarray | UnreadablePhoto]:
@@ -79,46 +84,7 @@ class Model:
         return [next(rows) if isinstance(result, Extracted) else result for result in results]
 
     def pack(self) -> bytes:
-        stages = {f"branch{index}": arrays for index, arrays in enumerate(self.dictionaries)}
-        stages |= {"classifier": self.state, "training": {"photos": self.trained_on}}
-        return model_file.pack(self.description.model_dump(mode="json"), stages)
-
-    @staticmethod
-    def unpack(
-        attributes: Mapping[str, Any], stages: Mapping[str, Arrays], own: Mapping[str, Feature]
-    ) -> "Model":
-        description = Description.model_validate(attributes)
-        recipe = description.recipe
-        recipe = Recipe(
-            branches=[attach(branch, own) for branch in recipe.branches],
-            classifier=recipe.classifier,
-            options=checked(CLASSIFIERS[recipe.classifier], recipe.options, recipe.classifier),
-        )
-        dictionaries = [stages.get(f"branch{index}", {}) for index in range(len(recipe.branches))]
-        description = description.model_copy(update={"recipe": recipe})
-        return Model(description, dictionaries, stages["classifier"], stages["training"]["photos"])
-
-
-def attach(branch: Branch, own: Mapping[str, Feature]) -> Branch:
-    """Give a saved branch its code: by name, among what is built in, installed or passed, never by import."""
-    try:
-        feature = find_feature(branch.feature, own)
-    except UsageError:
-        raise MatrecError(
-            f"the model needs the feature {branch.feature}; install the package that provides it, "
-            "or pass its function: load(path, features=[...])"
-        ) from None
-    if feature.version != branch.version:
-        raise MatrecError(
-            f"the feature {branch.feature} has changed since the model was trained; train it again"
-        )
-    return branch.model_copy(
-        update={
-            "code": feature,
-            "options": checked(feature.extract, branch.options, branch.name),
-            "encoding_options": checked(ENCODINGS[branch.encoding], branch.encoding_options, branch.name),
-        }
-    )
+        return model_file.pack(self.description.model_dump(mode="json"), self.stages)
 
 
 def fingerprints(surveys: np.ndarray) -> np.ndarray:

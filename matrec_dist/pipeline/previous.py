@@ -10,6 +10,7 @@ from matrec_dist.errors import MatrecError
 from matrec_dist.pipeline.model import Model
 from matrec_dist.pipeline.vectors import Column
 from matrec_dist.pipeline.work import Work
+from matrec_dist.settings.recipe import Branch
 
 
 @dataclass
@@ -30,11 +31,12 @@ class Previous:
         tested = np.where(dataset.sides == "train", False, tested | alike) | (dataset.sides == "test")
         return Split(np.flatnonzero(~tested), np.flatnonzero(tested))
 
-    def share_dictionaries(self, work: Work) -> dict[str, Column]:
+    def share_dictionaries(self, work: Work, wanted: list[Branch]) -> dict[tuple[str, int | None], Column]:
         """Put the model's dictionaries in this store, which may be a new one."""
         keys, branches = self.model.description.columns, self.model.recipe.branches
         work.lease.claim(keys)
         for key, arrays in zip(keys, self.model.dictionaries, strict=True):
             if arrays and not work.store.has("dictionaries", key):
                 work.store.put("dictionaries", key, {"seconds": 0.0}, arrays)
-        return {branch.key: Column(key, branch) for key, branch in zip(keys, branches, strict=True)}
+        old = {branch.key: key for key, branch in zip(keys, branches, strict=True)}
+        return {(branch.key, None): Column(old[branch.key], branch) for branch in wanted if branch.key in old}

@@ -67,7 +67,7 @@ class Runner:
         if not items:
             return
         with self._stage(stage, len(items)) as advance:
-            inline = map(_Opaque(function), _batches(items, size))
+            inline = (function(batch.value) for batch in _batches(items, size))
             for results in self._bags(function, items, size, ahead) if self._connect else inline:
                 advance(len(results))
                 yield from results
@@ -156,3 +156,10 @@ def _guarded(function: Callable[[T], R], batch: list[T]) -> list[R | UnreadableP
 def each(function: Callable[[T], R]) -> Callable[[list[T]], list[R | UnreadablePhoto]]:
     """A batch function from one for a single photo, whose failure becomes its result."""
     return partial(_guarded, function)
+
+
+def on_opened(items: list[Any], function: Callable[[list[Any]], list[Any]]) -> list[Any]:
+    """Apply a batch function to the items that are not failures, which keep their places."""
+    opened = [item for item in items if not isinstance(item, UnreadablePhoto)]
+    results = iter(function(opened) if opened else ())
+    return [item if isinstance(item, UnreadablePhoto) else next(results) for item in items]

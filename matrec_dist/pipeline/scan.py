@@ -24,11 +24,17 @@ def _survey(photos: list[Photo], columns: list[str]) -> tuple[list[Any], list[fl
     return each(_as_bytes)(photos), [0.0]
 
 
+def _row_key(photo: Photo) -> str:
+    """Shapes are left out, since the stamp covers the file that they came from."""
+    truth = photo.truth and [photo.truth.url, repr(photo.truth.legend), photo.truth.fill, photo.label]
+    return digest([photo.url, photo.mask, photo.stamp, truth])
+
+
 def scan(work: Work, listing: Listing) -> Dataset:
     """The photos that open, in the listing's order."""
     for skipped in listing.skipped:
         work.failed(*skipped)
-    rows = [Row(digest([photo.url, photo.mask, photo.stamp]), photo) for photo in listing.photos]
+    rows = [Row(_row_key(photo), photo) for photo in listing.photos]
     places, failures = work.fill("scanning", {COLUMN: rows}, _survey, most=256)
     good = [row for row in rows if row.key not in failures]
     stored = work.store.read(COLUMN, [places[COLUMN][row.key] for row in good])

@@ -21,6 +21,8 @@ def _controller(modules_loaded: int) -> ThreadpoolController:
 def one_thread() -> Iterator[None]:
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
+    if (torch := sys.modules.get("torch")) and hasattr(torch, "set_num_threads"):
+        torch.set_num_threads(1)
     try:
         with _controller(len(sys.modules)).limit(limits=1):
             yield

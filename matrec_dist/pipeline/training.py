@@ -40,20 +40,17 @@ class Outcome:
 class _Encoded(NamedTuple):
     dataset: Dataset
     splits: list[Split]
-    columns: list[dict[str, Column]]  #: for each split, by the branch's key
+    roles: np.ndarray
+    columns: list[dict[tuple[str, int | None], Column]]  #: each split's `Experiment.columns`
     places: dict[str, list[Place]]
 
 
 def train(work: Work, dataset: Dataset, plan: Plan, previous: Previous | None = None) -> Outcome:
-    dataset, splits, columns, places = _encode(work, dataset, plan, previous)
-    roles = np.stack(
-        [protocol.assign_roles(dataset, split, plan.protocol, n) for n, split in enumerate(splits)]
-    )
+    dataset, splits, roles, columns, places = _encode(work, dataset, plan, previous)
     design = Design.write(work, dataset.labels, roles, places)
     tests: list[Tested] = []
     for number, split in enumerate(splits):
-        keys = {branch: column.key for branch, column in columns[number].items()}
-        experiment = Experiment(work, dataset, plan.protocol, design, number, roles[number], keys)
+        experiment = Experiment(work, dataset, plan.protocol, design, number, roles[number], columns[number])
         selection = select(plan, experiment.judge, work.runner.progress)
         fit = experiment.fit(selection.winner.recipe)
         scores, explanation = experiment.test(selection.winner.recipe, fit, explain=number == 0)
@@ -67,25 +64,34 @@ def train(work: Work, dataset: Dataset, plan: Plan, previous: Previous | None = 
 
 def _encode(work: Work, dataset: Dataset, plan: Plan, previous: Previous | None) -> _Encoded:
     """A photo can still fail here, by killing workers or by changing. The splits are then made without it."""
-    seed, inherited = plan.protocol.seed, previous.share_dictionaries(work) if previous else {}
+    seed, inherited = plan.protocol.seed, previous.share_dictionaries(work, plan.branches) if previous else {}
     while True:
         dataset = protocol.usable(dataset, plan.protocol).in_content_order()
         splits = [previous.split(dataset)] if previous else protocol.make_splits(dataset, plan.protocol)
-        columns = [
-            {
-                b.key: inherited.get(b.key) or vectors.plan_column(dataset, b, train, seed)
-                for b in plan.branches
-            }
-            for train, _ in splits
-        ]
+        roles = np.stack([protocol.assign_roles(dataset, s, plan.protocol, n) for n, s in enumerate(splits)])
+        columns = [_columns(dataset, plan, own) | inherited for own in roles]
         flat = [column for held in columns for column in held.values()]
         failures = vectors.fit_dictionaries(work, dataset, flat, seed)
         if not failures:
             places, failures = vectors.encode(work, dataset, flat)
         if not failures:
             ordered = {column: [rows[key] for key in dataset.keys] for column, rows in places.items()}
-            return _Encoded(dataset, splits, columns, ordered)
+            return _Encoded(dataset, splits, roles, columns, ordered)
         dataset = dataset.without({i: failures[key] for i, key in enumerate(dataset.keys) if key in failures})
+
+
+def _columns(dataset: Dataset, plan: Plan, roles: np.ndarray) -> dict[tuple[str, int | None], Column]:
+    """Folds share a dictionary, unless it learns from labels."""
+    columns = {}
+    for branch in plan.branches:
+        for fold in [None, *(np.unique(roles[roles >= 0]).tolist() if branch.coder.uses_labels else ())]:
+            train = roles != protocol.TEST
+            if fold is not None:
+                train = (roles >= protocol.NEVER_HELD_OUT) & (roles != fold)
+            columns[branch.key, fold] = vectors.plan_column(
+                dataset, branch, np.flatnonzero(train), plan.protocol.seed
+            )
+    return columns
 
 
 def _model(experiment: Experiment, selection: Selection, split: Split, fit: str) -> Model:
@@ -98,22 +104,18 @@ def _model(experiment: Experiment, selection: Selection, split: Split, fit: str)
         sharpness=selection.winner.sharpness,
         refit=refit,
     )
-    return Model(
-        description,
-        [
-            vectors.dictionary(store, key, branch)
-            for key, branch in zip(columns, recipe.branches, strict=True)
-        ],
-        store.get("fits", experiment.fit(recipe, everything=True) if refit else fit)[1],
-        fingerprints(dataset.surveys if refit else dataset.surveys[split.train]),
-    )
+    pairs = enumerate(zip(columns, recipe.branches, strict=True))
+    stages = {f"branch{index}": vectors.dictionary(store, key, branch) for index, (key, branch) in pairs}
+    stages["classifier"] = store.get("fits", experiment.fit(recipe, everything=True) if refit else fit)[1]
+    stages["training"] = {"photos": fingerprints(dataset.surveys if refit else dataset.surveys[split.train])}
+    return Model(description, stages)
 
 
 def _point_seconds(
     experiment: Experiment, selection: Selection, places: dict[str, list[Place]]
 ) -> list[float]:
     store, costs = experiment.work.store, {}
-    for column in experiment.columns.values() if selection.points else ():
+    for column, *_ in experiment.columns.values() if selection.points else ():
         fitted = store.has("dictionaries", column)
         costs[column] = store.seconds(column, places[column])
         costs[column] += store.get("dictionaries", column)[0]["seconds"] if fitted else 0

@@ -9,7 +9,8 @@ import numpy as np
 
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo
-from matrec_dist.encoding.direct import sample
+from matrec_dist.encoding.base import Sample
+from matrec_dist.encoding.direct import draw
 from matrec_dist.files import digest
 from matrec_dist.models.base import balanced_subset
 from matrec_dist.pipeline.extraction import Extracted, Output, extract
@@ -35,7 +36,10 @@ def plan_column(dataset: Dataset, branch: Branch, train: np.ndarray, seed: int) 
     if not branch.coder.fitted:
         return Column(branch.key, branch)
     teachers = train[balanced_subset(dataset.labels[train], branch.sample_images)].tolist()
-    return Column(digest(branch.key, seed, [dataset.keys[i] for i in teachers]), branch, tuple(teachers))
+    labels = dataset.labels[teachers].tolist() if branch.coder.uses_labels else None
+    return Column(
+        digest(branch.key, seed, [dataset.keys[i] for i in teachers], labels), branch, tuple(teachers)
+    )
 
 
 def fit_dictionaries(work: Work, dataset: Dataset, columns: Sequence[Column], seed: int) -> dict[str, str]:
@@ -61,7 +65,9 @@ def fit_dictionaries(work: Work, dataset: Dataset, columns: Sequence[Column], se
         tasks = {}
         for key, (_, branch, teachers) in sorted(missing.items(), key=lambda item: -_cost(item[1].branch)):
             rows = [places[sources[key]][dataset.keys[index]] for index in teachers]
-            tasks[key] = partial(_fit, work.store, branch, sources[key], rows, seed)
+            tasks[key] = partial(
+                _fit, work.store, branch, sources[key], rows, dataset.labels[list(teachers)], seed
+            )
         work.records("fitting dictionaries", "dictionaries", tasks)
     return failures
 
@@ -71,9 +77,7 @@ def _cost(branch: Branch) -> int:
 
 
 def _draw(draws: Mapping[str, tuple[Branch, int]], seed: int, photos: list[Photo], keys: list[str]) -> Any:
-    return _vectors(
-        photos, [Output(draws[k][0], partial(sample, count=draws[k][1], seed=seed)) for k in keys]
-    )
+    return _vectors(photos, [Output(draws[k][0], partial(draw, count=draws[k][1], seed=seed)) for k in keys])
 
 
 def _vectors(photos: list[Photo], outputs: list[Output]) -> tuple[list[Any], list[float]]:
@@ -83,13 +87,18 @@ def _vectors(photos: list[Photo], outputs: list[Output]) -> tuple[list[Any], lis
     return vectors, [seconds[place] for place in range(len(outputs))]
 
 
-def _fit(store: Store, branch: Branch, column: str, places: list[Place], seed: int) -> Arrays:
+def _fit(
+    store: Store, branch: Branch, column: str, places: list[Place], labels: np.ndarray, seed: int
+) -> Arrays:
     drawn = store.read(column, places)
     rows = drawn.reshape(-1, drawn.shape[-1])
     order = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(rows[:, 0])))
     if not len(order):  # blank photos have no edges, say; the feature then tells nothing
         rows, order = np.zeros_like(rows[:1]), np.zeros(1, np.int64)
-    return branch.coder.fit(rows[order, :-2], rows[order, -2:], partial(kmeans, seed=seed))
+    return branch.coder.fit(
+        Sample(rows[order, :-2], rows[order, -2:], labels[order // drawn.shape[1]], seed),
+        partial(kmeans, seed=seed),
+    )
 
 
 def encode(work: Work, dataset: Dataset, columns: Sequence[Column]) -> Filled:

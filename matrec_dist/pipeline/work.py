@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from matrec_dist.data.photos import Photo
 from matrec_dist.errors import MatrecError, UnreadablePhoto
 from matrec_dist.pipeline.runner import Runner, batch_size
@@ -82,7 +80,7 @@ def _fill(store: Store, compute: Compute, jobs: list[tuple[Row, tuple[str, ...]]
         for index, result in zip(members, computed, strict=True):
             results[index] = result
         if good := [index for index in members if not isinstance(results[index], UnreadablePhoto)]:
-            arrays = {name: np.stack([results[i][at] for i in good]) for at, name in enumerate(columns)}
+            arrays = {name: [results[i][at] for i in good] for at, name in enumerate(columns)}
             times = dict(zip(columns, seconds, strict=True))
             segment = store.append([jobs[index][0].key for index in good], arrays, times)
             for place, index in enumerate(good):

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from matrec_dist import metrics
+from matrec_dist.data.dataset import Dataset
+from matrec_dist.data.splits import Split
 from matrec_dist.data.tables import csv_bytes
 from matrec_dist.models.calibration import probabilities
 from matrec_dist.pipeline.selection import Selection, Trial
@@ -34,41 +36,57 @@ def pooled(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
     return truth, np.concatenate([test.probabilities for test in outcome.tests])
 
 
-def summarise(outcome: Outcome) -> dict[str, Any]:
-    dataset, classes, splits = outcome.dataset, outcome.model.classes, []
-    for split, chances, selection in outcome.tests:
-        truth, predicted = dataset.labels[split.test], chances.argmax(axis=1)
-        splits.append(
-            metrics.accuracies(metrics.confusion(truth, predicted, len(classes)))
-            | {"calibration_error": metrics.calibration_error(chances.max(axis=1), truth == predicted)}
-            | {"n_train": len(split.train) or len(outcome.model.trained_on), "n_test": len(split.test)}
-            | {"leaks": len(dataset.leaks(*split)) if len(split.train) else 0}
-            | (_chosen(selection) if selection else {})
-        )
-    truth, chances = pooled(outcome)
-    matrix = metrics.confusion(truth, chances.argmax(axis=1), len(classes))
+def split_sizes(dataset: Dataset, split: Split, model: Any) -> dict[str, int]:
+    leaks = len(dataset.leaks(*split)) if len(split.train) else 0
+    return {"n_train": len(split.train) or len(model.trained_on), "n_test": len(split.test), "leaks": leaks}
+
+
+def overall(dataset: Dataset, model: Any, splits: list[dict[str, Any]], matrix: np.ndarray) -> dict[str, Any]:
+    """What every ``results.json`` holds. ``matrix`` is the confusion of all the splits together."""
     notes = list(dict.fromkeys(dataset.notes))
     if leaks := splits[0]["leaks"]:
         notes.append(f"{leaks} test photos have a copy, a lookalike or a member of their group in training")
-    if untested := [name for name, row in zip(classes, matrix, strict=True) if not row.any()]:
+    if untested := [name for name, row in zip(model.classes, matrix, strict=True) if not row.any()]:
         notes.append(f"no test photos of {', '.join(untested)}")
     return {
         "accuracy": float(np.mean([split["accuracy"] for split in splits])),
         "mean_class_accuracy": float(np.mean([split["mean_class_accuracy"] for split in splits])),
         "accuracy_std": float(np.std([split["accuracy"] for split in splits], ddof=len(splits) > 1)),
-        "calibration_error": metrics.calibration_error(chances.max(axis=1), chances.argmax(axis=1) == truth),
-        "classes": classes,
-        "features": outcome.model.recipe.features,
-        "classifier": outcome.model.recipe.classifier,
+        "classes": model.classes,
+        "features": model.recipe.features,
+        "classifier": model.recipe.classifier,
         "n_train": splits[0]["n_train"],
         "n_test": splits[0]["n_test"],
-        "refit": outcome.model.description.refit,
+        "refit": model.description.refit,
         "skipped": [item._asdict() for item in sorted(dataset.skipped)],
         "notes": notes,
         "recall": finite(metrics.recalls(matrix)),
         "precision": finite(metrics.precisions(matrix)),
         "splits": splits,
     }
+
+
+def summarise(outcome: Outcome) -> dict[str, Any]:
+    dataset, count, splits = outcome.dataset, len(outcome.model.classes), []
+
+    def calibration(truth: np.ndarray, chances: np.ndarray) -> dict[str, float]:
+        return {
+            "calibration_error": metrics.calibration_error(
+                chances.max(axis=1), chances.argmax(axis=1) == truth
+            )
+        }
+
+    for split, chances, selection in outcome.tests:
+        truth = dataset.labels[split.test]
+        splits.append(
+            metrics.accuracies(metrics.confusion(truth, chances.argmax(axis=1), count))
+            | calibration(truth, chances)
+            | split_sizes(dataset, split, outcome.model)
+            | (_chosen(selection) if selection else {})
+        )
+    truth, chances = pooled(outcome)
+    matrix = metrics.confusion(truth, chances.argmax(axis=1), count)
+    return overall(dataset, outcome.model, splits, matrix) | calibration(truth, chances)
 
 
 def _trial(trial: Trial) -> dict[str, Any]:

@@ -84,6 +84,11 @@ def make_plan(command: Command, preset: str | None, config: layers.Config, flags
             raise UsageError(f"{fixed[0]} cannot vary, since all points are judged on the same photos")
         points.append(Point(values, resolver.recipes(items + varied)))
     resolver.refuse_unused(items + varied)
+    for recipe in (recipe for point in points for recipe in point.recipes if recipe.segments):
+        if command != "train" or len(points[0].recipes) > 1:
+            raise UsageError(f"{recipe.classifier} labels pixels; use train, with one value for each setting")
+        if recipe.classifier == "tokens" and (recipe.branches[1:] or recipe.branches[0].scales[1:]):
+            raise UsageError("the tokens classifier takes one feature at one scale, such as deep-tokens")
     return Plan(command, preset, protocol, points, vary)
 
 

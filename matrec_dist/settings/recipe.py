@@ -12,11 +12,15 @@ from matrec_dist.features.feature import Feature
 from matrec_dist.files import digest
 from matrec_dist.models import CLASSIFIERS
 from matrec_dist.models.base import Classifier
+from matrec_dist.segmenters import SEGMENTERS
+from matrec_dist.segmenters.base import Segmenter
 from matrec_dist.settings.options import STRICT
 
 Size = Annotated[int, Field(ge=16, le=8192)]
 Scales = Annotated[list[Annotated[float, Field(ge=0.01, le=2)]], Field(min_length=1, max_length=12)]
 Weight = Annotated[float, Field(gt=0, le=1000)]
+PLACEMENT = ("network", "device")  # where a network is found and run; its ``weights`` say which it is
+LEARNERS: dict[str, Any] = {**CLASSIFIERS, **SEGMENTERS}
 
 
 class Branch(BaseModel):
@@ -46,7 +50,10 @@ class Branch(BaseModel):
     @cached_property
     def descriptor_key(self) -> str:
         """Everything but the photo that decides the descriptors."""
-        return digest(READER_VERSION, self.feature, self.version, self.options, self.size, self.scales)
+        options = {
+            k: v for k, v in self.options.items() if not (k in PLACEMENT and "weights" in self.options)
+        }
+        return digest(READER_VERSION, self.feature, self.version, options, self.size, self.scales)
 
     @cached_property
     def key(self) -> str:
@@ -65,6 +72,20 @@ class Recipe(BaseModel):
     @property
     def learner(self) -> Classifier:
         return CLASSIFIERS[self.classifier](**self.options)
+
+    @property
+    def segments(self) -> bool:
+        return self.classifier in SEGMENTERS
+
+    @property
+    def segmenter(self) -> Segmenter:
+        return SEGMENTERS[self.classifier](**self.options)
+
+    @property
+    def key(self) -> str:
+        return digest(
+            [[branch.key, branch.weight] for branch in self.branches], self.classifier, self.options
+        )
 
     @property
     def features(self) -> list[str]:

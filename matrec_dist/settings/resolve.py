@@ -5,13 +5,14 @@ from itertools import product
 from typing import Any
 
 from matrec_dist.encoding import ENCODINGS
-from matrec_dist.errors import UsageError
+from matrec_dist.encoding.histogram import Histogram
+from matrec_dist.errors import MatrecError, UsageError
 from matrec_dist.features import FEATURES, custom
 from matrec_dist.features.feature import Feature
 from matrec_dist.models import CLASSIFIERS
 from matrec_dist.settings.layers import Assignment
 from matrec_dist.settings.options import as_list, checked, option_names, unknown, validated
-from matrec_dist.settings.recipe import Branch, Recipe
+from matrec_dist.settings.recipe import LEARNERS, Branch, Recipe
 from matrec_dist.settings.schema import BranchSettings, Method, Protocol
 
 ENCODING_OPTIONS = {name for encoding in ENCODINGS.values() for name in option_names(encoding)}
@@ -30,9 +31,37 @@ def own_features(functions: Sequence[Any]) -> dict[str, Feature]:
     """The functions among ``functions``, by name."""
     names = [function.__name__ for function in functions if callable(function)]
     for name in names:
-        if name in FEATURES or name in CLASSIFIERS or names.count(name) > 1:
+        if name in FEATURES or name in LEARNERS or names.count(name) > 1:
             raise UsageError(f"the name {name} is taken; give your feature's function another")
     return {function.__name__: custom.from_function(function) for function in functions if callable(function)}
+
+
+def _feature_options(feature: Feature, given: Mapping[str, Any], name: str) -> dict[str, Any]:
+    options = checked(feature.extract, given, name)
+    return feature.pin(options) if feature.pin else options
+
+
+def attached(recipe: Recipe, own: Mapping[str, Feature], placement: Mapping[str, str]) -> Recipe:
+    """Give a saved recipe its code: by name, among what is built in, installed or passed, never by import."""
+    branches = []
+    for branch in recipe.branches:
+        try:
+            feature = find_feature(branch.feature, own)
+        except UsageError:
+            raise MatrecError(
+                f"the model needs the feature {branch.feature}; install the package that provides it, "
+                "or pass its function: load(path, features=[...])"
+            ) from None
+        if feature.version != branch.version:
+            raise MatrecError(
+                f"the feature {branch.feature} has changed since the model was trained; train again"
+            )
+        options = branch.options | ({"device": "auto", **placement} if feature.pin else {})
+        coding = checked(ENCODINGS[branch.encoding], branch.encoding_options, branch.name)
+        update = {"options": _feature_options(feature, options, branch.name), "encoding_options": coding}
+        branches.append(branch.model_copy(update=update | {"code": feature}))
+    options = checked(LEARNERS[recipe.classifier], recipe.options, recipe.classifier)
+    return Recipe(branches=branches, classifier=recipe.classifier, options=options)
 
 
 class Resolver:
@@ -61,14 +90,14 @@ class Resolver:
         """One recipe for each combination of the classifier's settings that are given as lists."""
         method = validated(Method, self.take(items, "", Method.model_fields))
         name = method.classifier
-        if name not in CLASSIFIERS:
-            raise unknown("classifier", name, CLASSIFIERS)
+        if name not in LEARNERS:
+            raise unknown("classifier", name, LEARNERS)
         branches = [self._branch(items, feature, method) for feature in dict.fromkeys(method.features)]
-        given = self.take(items, name, option_names(CLASSIFIERS[name]))
+        given = self.take(items, name, option_names(LEARNERS[name]))
         choices = [dict(zip(given, values, strict=True)) for values in product(*map(as_list, given.values()))]
         if not choices:
             raise UsageError(f"a setting of {name} is empty")
-        options = [checked(CLASSIFIERS[name], choice, name) for choice in choices]
+        options = [checked(LEARNERS[name], choice, name) for choice in choices]
         return [Recipe(branches=branches, classifier=name, options=choice) for choice in options]
 
     def _branch(self, items: Sequence[Assignment], name: str, method: Method) -> Branch:
@@ -76,7 +105,7 @@ class Resolver:
         feature = find_feature(str(given["feature"]), self.own)
         given |= self.take(items, name, ["encoding", "scales", "weight"], bare=not feature.whole_image)
         settings = validated(BranchSettings, given, f"{name}.")
-        accepts = CLASSIFIERS[method.classifier].accepts
+        accepts = LEARNERS[method.classifier].accepts
         fitting = [encoding for encoding, kind in ENCODINGS.items() if kind.kind in accepts]
         usual = feature.encoding if feature.encoding in fitting or feature.whole_image else fitting[0]
         encoding = settings.encoding or usual
@@ -89,13 +118,13 @@ class Resolver:
                 f"set {name}.encoding to {' or '.join(fitting)}, or the classifier to {' or '.join(able)}"
             )
         coding = self.take(items, name, option_names(ENCODINGS[encoding]))
-        if ENCODINGS[encoding].kind == "counts":
+        if issubclass(ENCODINGS[encoding], Histogram):
             coding.setdefault("words", feature.words)
         return Branch(
             name=name,
             feature=settings.feature,
             version=feature.version,
-            options=checked(feature.extract, self.take(items, name, option_names(feature.extract)), name),
+            options=_feature_options(feature, self.take(items, name, option_names(feature.extract)), name),
             scales=settings.scales,
             encoding=encoding,
             encoding_options=checked(ENCODINGS[encoding], coding, name),
@@ -119,11 +148,11 @@ class Resolver:
 
 def _exists(item: Assignment, aliases: Mapping[str, str], own: Mapping[str, Feature]) -> bool:
     parts: dict[str, Callable[..., Any]] = {name: kind.extract for name, kind in {**FEATURES, **own}.items()}
-    parts |= CLASSIFIERS
+    parts |= LEARNERS
     section = aliases.get(item.section, item.section)
     shared = item.key in ENCODING_OPTIONS or item.key in BranchSettings.model_fields
     if not section:
         return shared or any(item.key in option_names(part) for part in parts.values())
     if section not in parts:
         return section in custom.installed()
-    return item.key in option_names(parts[section]) or (shared and section not in CLASSIFIERS)
+    return item.key in option_names(parts[section]) or (shared and section not in LEARNERS)

@@ -34,6 +34,7 @@ class Protocol(BaseModel):
     folds: Annotated[int | str, Field(union_mode="left_to_right"), AfterValidator(_folds)] = 0
     group_by: Annotated[str, AfterValidator(_pattern)] = ""
     given_split: bool = True
+    background: str = ""  #: for segmentation, the class of whatever no shape or mask covers
     refit: bool = False
     validation_folds: Annotated[int, Field(ge=1, le=100)] = 3  #: 1 is the paper's single 3:2 hold-out
     validation_images: Annotated[int, Field(ge=10)] = 4000

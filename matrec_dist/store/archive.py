@@ -10,6 +10,7 @@ import math
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Archive:
             raise ValueError("it was zipped again with compression")
         self.attributes: dict[str, Any] = json.loads(members.read("zarr.json"))["attributes"]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [
             name[: -len("/zarr.json")] for name in self._members.namelist() if name.endswith("/zarr.json")

@@ -24,12 +24,10 @@ def locate(model: files.Location) -> str:
 
 def pack(description: Mapping[str, Any], stages: Mapping[str, Arrays]) -> bytes:
     """Each stage's arrays are saved as ``<stage>.<name>``."""
-    arrays = {f"{stage}.{name}": array for stage, held in stages.items() for name, array in held.items()}
-    return archive.pack({"matrec_model": FORMAT, **description}, arrays)
+    return archive.pack({"matrec_model": FORMAT, **description}, by_name(stages))
 
 
 def read(url: str) -> tuple[dict[str, Any], dict[str, Arrays]]:
-    stages: dict[str, Arrays] = {}
     with archive.opened(url) as opened:
         description = dict(opened.attributes)
         version = description.pop("matrec_model", None)
@@ -37,7 +35,16 @@ def read(url: str) -> tuple[dict[str, Any], dict[str, Arrays]]:
             raise DamagedFile(url, "it is not a model")
         if version > FORMAT:
             raise MatrecError(f"{url} has model format {version}, from a newer matrec; upgrade matrec")
-        for full_name in opened.names:
-            stage, name = full_name.split(".", 1)
-            stages.setdefault(stage, {})[name] = opened[full_name]
-    return description, stages
+        return description, by_stage({name: opened[name] for name in opened.names})
+
+
+def by_name(stages: Mapping[str, Arrays]) -> Arrays:
+    return {f"{stage}.{name}": array for stage, held in stages.items() for name, array in held.items()}
+
+
+def by_stage(arrays: Arrays) -> dict[str, Arrays]:
+    stages: dict[str, Arrays] = {}
+    for full_name, array in arrays.items():
+        stage, name = full_name.split(".", 1)
+        stages.setdefault(stage, {})[name] = array
+    return stages

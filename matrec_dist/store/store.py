@@ -7,7 +7,7 @@ twice is harmless.
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -68,13 +68,22 @@ class Store:
     def put(self, kind: Kind, key: str, attributes: Mapping[str, Any], arrays: Arrays) -> None:
         files.write({self.record(kind, key): archive.pack(attributes, arrays)})
 
-    def append(self, rows: Sequence[str], columns: Arrays, seconds: Mapping[str, float]) -> str:
+    def append(
+        self, rows: Sequence[str], columns: Mapping[str, Sequence[np.ndarray]], seconds: Mapping[str, float]
+    ) -> str:
         """Commit one segment, with a row of each column for each key in ``rows``; returns its name."""
         table = f"tables/{files.digest(sorted(columns))}"
         if not files.exists(self.path(table, "zarr.json")):
             files.write({self.path(table, "zarr.json"): _group({"columns": sorted(columns)})})
         segment = f"{table}/{files.digest(list(rows))}.zip"
-        files.write({self.path(segment): archive.pack({"rows": list(rows), "seconds": seconds}, columns)})
+        arrays = {}
+        for name, values in columns.items():
+            if len({value.shape for value in values}) == 1:
+                arrays[name] = np.stack(values)
+            else:  # ragged: the rows' values end to end, and their shapes
+                arrays[name] = np.concatenate([value.ravel() for value in values])
+                arrays[f"{name}.shapes"] = np.array([value.shape for value in values])
+        files.write({self.path(segment): archive.pack({"rows": list(rows), "seconds": seconds}, arrays)})
         return segment
 
     def tables(self) -> dict[str, list[str]]:
@@ -112,17 +121,30 @@ class Store:
                 total += opened.attributes["seconds"][column] * count / len(opened.attributes["rows"])
         return total
 
-    def read(self, column: str, places: Sequence[Place]) -> np.ndarray:
-        """The rows at ``places``, in that order."""
+    def _rows(self, column: str, places: Sequence[Place]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each row with its position among ``places``, a segment at a time."""
         by_segment = defaultdict(list)
         for position, (segment, row) in enumerate(places):
             by_segment[segment].append((position, row))
-        out = np.empty((0, 0))
         for segment, pairs in by_segment.items():
             with archive.opened(self.path(segment)) as opened:
-                values = opened[column]
+                values: Any = opened[column]
+                if f"{column}.shapes" in opened.names:
+                    shapes = opened[f"{column}.shapes"]
+                    values = list(
+                        map(np.reshape, np.split(values, shapes.prod(axis=1).cumsum()[:-1]), shapes)
+                    )
+            yield from ((position, values[row]) for position, row in pairs)
+
+    def read(self, column: str, places: Sequence[Place]) -> np.ndarray:
+        """The rows at ``places``, in that order, where all have one shape."""
+        out = np.empty((0, 0))
+        for position, values in self._rows(column, places):
             if not len(out):
-                out = np.empty((len(places), *values.shape[1:]), values.dtype)
-            positions, rows = np.array(pairs).T
-            out[positions] = values[rows]
+                out = np.empty((len(places), *values.shape), values.dtype)
+            out[position] = values
         return out
+
+    def read_each(self, column: str, places: Sequence[Place]) -> list[np.ndarray]:
+        found = {position: values.copy() for position, values in self._rows(column, places)}
+        return [found[position] for position in range(len(places))]

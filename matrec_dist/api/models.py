@@ -1,0 +1,100 @@
+"""Opening a model of either kind, here or on a worker."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from matrec_dist.cluster.preflight import Needs
+from matrec_dist.errors import DamagedFile, MatrecError
+from matrec_dist.pipeline.model import Description, Model
+from matrec_dist.pipeline.runner import Runner
+from matrec_dist.pipeline.segmentation.model import SegmentationDescription, SegmentationModel
+from matrec_dist.settings.recipe import Branch, Recipe
+from matrec_dist.settings.resolve import attached, own_features
+from matrec_dist.store import model_file
+
+M = TypeVar("M", Model, SegmentationModel)
+
+
+@contextmanager
+def trusting(url: str) -> Iterator[None]:
+    """A model whose parts do not fit together is a damaged file, whichever step trips over it."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+        raise DamagedFile(url, str(error).partition("\n")[0]) from None
+
+
+def open_model(url: str, features: Sequence[Any] = (), **placement: str | None) -> Any:
+    """``placement`` may name the ``network``'s folder and the ``device``."""
+    attributes, stages = model_file.read(url)
+    own, given = own_features(features), {name: value for name, value in placement.items() if value}
+    with trusting(url):
+        attributes["recipe"] = attached(Recipe.model_validate(attributes["recipe"]), own, given)
+        return _build(attributes, stages)
+
+
+def _build(attributes: Mapping[str, Any], stages: Mapping[str, Any]) -> Model | SegmentationModel:
+    model: Model | SegmentationModel
+    if attributes["task"] == "segmentation":
+        model = SegmentationModel(SegmentationDescription.model_validate(attributes), stages)
+    else:
+        model = Model(Description.model_validate(attributes), stages)
+    model.outputs, model.stamp  # noqa: B018  (building these checks the dictionaries)
+    return model
+
+
+def needs_of(branches: Sequence[Branch], *read: str) -> Needs:
+    """Networks need memory, and their weights on every worker."""
+    networks = {b.options["weights"]: b for b in branches if b.extractor.pin}
+    checks = [partial(b.extractor.pin, b.options) for b in networks.values() if b.extractor.pin]
+    extra = sum(b.extractor.memory(b.options) - 2**30 for b in networks.values() if b.extractor.memory)
+    return Needs(list(read), memory=2**30 + extra, checks=checks)
+
+
+@dataclass
+class Loaded(Generic[M]):
+    url: str
+    model: M = field(repr=False)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.model.classes
+
+    @property
+    def features(self) -> list[str]:
+        return self.model.recipe.features
+
+    def needs(self) -> Needs:
+        return needs_of(self.model.recipe.branches, self.url)
+
+    def task(
+        self, runner: Runner, function: Callable[..., list[Any]], *arguments: Any
+    ) -> Callable[[list[Any]], list[Any]]:
+        """``function(model, *arguments, batch)``. A worker reads the model's file once, rather than being sent it."""
+        model = (dict(self.model.description), self.model.stamp) if runner.distributed else self.model
+        return partial(_apply, self.url, model, function, arguments)
+
+
+_on_this_worker: dict[tuple[str, str], Any] = {}
+
+
+def _apply(
+    url: str, model: Any, function: Callable[..., list[Any]], arguments: Sequence[Any], batch: list[Any]
+) -> Any:
+    with trusting(url):
+        if isinstance(model, tuple):
+            attributes, stamp = model
+            if not (model := _on_this_worker.get((url, stamp))):
+                saved, stages = model_file.read(url)
+                model = _build(saved | {"recipe": attributes["recipe"]}, stages)
+                if (
+                    model.stamp != stamp
+                    or Recipe.model_validate(saved["recipe"]).features != model.recipe.features
+                ):
+                    raise MatrecError(f"{url} was replaced after it was loaded; load it again")
+                _on_this_worker.clear()
+                _on_this_worker[url, stamp] = model
+        return function(model, *arguments, batch)

@@ -1,0 +1,172 @@
+"""Labelling every pixel with a loaded segmentation model."""
+
+import io
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+
+from matrec_dist import files
+from matrec_dist.api import runs
+from matrec_dist.api.inputs import sources, strictly
+from matrec_dist.api.models import Loaded
+from matrec_dist.api.session import Where
+from matrec_dist.data.photos import Photo, Source
+from matrec_dist.data.tables import csv_line, write_csv
+from matrec_dist.errors import UnreadablePhoto, UsageError
+from matrec_dist.features.image import Image
+from matrec_dist.pipeline.runner import batch_size, each, on_opened
+from matrec_dist.pipeline.segmentation.model import SegmentationModel
+from matrec_dist.report import segmentation as pictures
+from matrec_dist.report.sheet import png
+from matrec_dist.segmenters.base import VOID, likeliest
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    path: str | None  #: None for an array
+    #: uint8 places in ``classes``, at the upright photo's size; 255 outside a mask and where unsure.
+    labels: np.ndarray | None = None
+    shares: dict[str, float] = field(default_factory=dict)  #: of the photo, or of its mask
+    probabilities: np.ndarray | None = None  #: ``(rows, columns, classes)``, at half the working size
+    problem: str | None = None
+
+    @property
+    def unreadable(self) -> bool:
+        return self.problem is not None
+
+
+@dataclass
+class Segmenter(Loaded[SegmentationModel]):
+    """A trained model that labels each pixel."""
+
+    def predict(self, inputs: Any, **options: Any) -> list[Segmentation]:
+        """One `Segmentation` for each photo. Inputs and options are as for a classifier."""
+        return list(self.stream(inputs, **options))
+
+    def stream(
+        self,
+        inputs: Any,
+        *,
+        output: files.Location | None = None,
+        masks: Any = None,
+        min_confidence: float = 0,
+        probabilities: bool = False,
+        strict: bool = False,
+        **where: Any,
+    ) -> Iterator[Segmentation]:
+        """With ``output``, workers write the pictures to that folder, and results hold only the shares."""
+        found, ruled_out = sources(inputs, masks, min_confidence)
+        needs, url = self.needs(), files.absolute(output) if output else None
+        names: Sequence[Any] = _file_names(found) if url else [None] * len(found)
+        if url:
+            if runs.has_model(url) or any(
+                getattr(source, "url", "").startswith(f"{url}/") for source in found
+            ):
+                raise UsageError(f"{output} holds the model or the photos; give -o a folder of its own")
+            runs.claim(url)
+            needs.write.append(url)
+
+        def results() -> Iterator[Segmentation]:
+            yield from (Segmentation(path, problem=reason) for path, reason in ruled_out)
+            with Where(**where).runner(found, needs) as runner:
+                task = self.task(runner, _segment, url, min_confidence, probabilities)
+                jobs = list(zip(found, names, strict=True))
+                made = runner.map_batches("labelling", task, jobs, batch_size(len(jobs), 16), 64)
+                for result, source in zip(made, found, strict=True):
+                    yield (
+                        Segmentation(source.name, problem=str(result))
+                        if isinstance(result, UnreadablePhoto)
+                        else result
+                    )
+
+        checked = strictly(results(), strict)
+        return (
+            self._tabled(checked, url, dict(zip((s.name for s in found), names, strict=True)))
+            if url
+            else checked
+        )
+
+    def _tabled(
+        self, results: Iterator[Segmentation], url: str, names: dict[Any, str]
+    ) -> Iterator[Segmentation]:
+        colours = pictures.palette(self.model).tolist()
+        legend = [
+            [name, index, *colours[index]] for index, name in [*enumerate(self.classes), (VOID, "void")]
+        ]
+        with files.replacing(files.join(url, "shares.csv"), files.join(url, "classes.csv")) as (
+            shares,
+            classes,
+        ):
+            write_csv(classes, ["class", "index", "r", "g", "b"], legend)
+            shares.write(csv_line(["path", *self.classes, "labels_file"]))
+            for result in results:
+                if not result.problem:
+                    shares.write(
+                        csv_line([result.path, *result.shares.values(), f"labels/{names[result.path]}.png"])
+                    )
+                yield result
+
+
+def _file_names(found: Sequence[Source]) -> list[str]:
+    """Paths below the photos' common folder. A suffix stays only where two would otherwise be the same."""
+    if not all(isinstance(source, Photo) for source in found):
+        raise UsageError("arrays have no names to write files under; leave out `output`")
+    urls = ["/" + getattr(source, "url", "").replace("://", "/").lstrip("/") for source in found]
+    root = os.path.commonpath([os.path.dirname(url) for url in urls] or ["/"])
+    paths = {url: os.path.relpath(url, root) for url in urls}
+    stems, taken, names = Counter(os.path.splitext(path)[0].casefold() for path in paths.values()), set(), {}
+    for url, path in paths.items():
+        stem = os.path.splitext(path)[0]
+        name = stem if stems[stem.casefold()] == 1 else path
+        while name.casefold() in taken:
+            name += "_"
+        taken.add(name.casefold())
+        names[url] = name
+    return [names[url] for url in urls]
+
+
+def _segment(
+    model: SegmentationModel, url: str | None, least: float, keep: bool, jobs: list[Any]
+) -> list[Any]:
+    def label(opened: list[tuple[Source, Any, Image]]) -> list[Any]:
+        chances = model.probabilities([image for *_, image in opened])
+        finish = each(lambda pair: _finished(model, url, least, keep, *pair[0][:2], pair[1]))
+        return finish(list(zip(opened, chances, strict=True)))
+
+    return on_opened(each(lambda job: (*job, job[0].read(model.size)))(jobs), label)
+
+
+def _finished(
+    model: SegmentationModel,
+    url: str | None,
+    least: float,
+    keep: bool,
+    source: Source,
+    name: str,
+    chances: np.ndarray,
+) -> Segmentation:
+    whole = source.read(None)
+    labels = likeliest(chances, whole.shape)
+    if least:
+        labels[cv2.resize(chances.max(axis=2), whole.shape[::-1]) < least] = VOID
+    labels[~whole.mask] = VOID
+    counts = cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel() / np.count_nonzero(whole.mask)
+    shares = dict(zip(model.classes, counts.tolist(), strict=False))
+    if not url:
+        return Segmentation(source.name, labels, shares, chances if keep else None)
+    colours, overlay = pictures.palette(model), io.BytesIO()
+    pictures.overlay(whole.rgb, labels, shares, colours).save(overlay, "jpeg", quality=90)
+    made = {
+        f"labels/{name}.png": png(pictures.label_picture(labels, colours)),
+        f"overlays/{name}.jpg": overlay.getvalue(),
+    }
+    if keep:
+        np.save(array := io.BytesIO(), chances.astype(np.float16))
+        made[f"probabilities/{name}.npy"] = array.getvalue()
+    files.write({files.join(url, path): data for path, data in made.items()})
+    return Segmentation(source.name, shares=shares)

@@ -1,0 +1,1 @@
+"""The stages that train, test and apply a segmenter."""

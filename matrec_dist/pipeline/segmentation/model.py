@@ -1,0 +1,128 @@
+"""A trained segmenter: all that labelling pixels needs, and how it is saved."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from matrec_dist.errors import MatrecError
+from matrec_dist.features.image import Image
+from matrec_dist.files import digest
+from matrec_dist.models.base import Block
+from matrec_dist.pipeline.extraction import Output, describe
+from matrec_dist.pipeline.fitting import blocks_of
+from matrec_dist.segmenters import STF, TokenClassifier, prior
+from matrec_dist.segmenters.base import VOID, normalised
+from matrec_dist.segmenters.stf import SegmentationForest, TextonForest
+from matrec_dist.settings.options import STRICT
+from matrec_dist.settings.recipe import Branch, Recipe
+from matrec_dist.store import model_file
+from matrec_dist.store.archive import Arrays
+
+
+class SegmentationDescription(BaseModel):
+    model_config = STRICT
+
+    task: Literal["segmentation"] = "segmentation"
+    classes: Annotated[list[str], Field(min_length=2, max_length=VOID - 1)]
+    colours: list[Annotated[int, Field(ge=-1, lt=2**24)]]  #: the legend's, as 0xRRGGBB; -1 where it gave none
+    recipe: Recipe
+    refit: bool
+
+
+@dataclass
+class SegmentationModel:
+    """Stages: ``textons``, ``segments``, ``prior`` and its ``branch<n>``; or ``tokens``. Then ``tuning``."""
+
+    description: SegmentationDescription
+    stages: Mapping[str, Arrays]
+
+    @property
+    def classes(self) -> list[str]:
+        return self.description.classes
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.description.recipe
+
+    @property
+    def size(self) -> int:
+        return self.recipe.branches[0].size
+
+    @property
+    def trained_on(self) -> np.ndarray:
+        return self.stages["training"]["photos"]
+
+    @cached_property
+    def stamp(self) -> str:
+        return digest(self.recipe.key, self.classes, self.trained_on.tobytes())
+
+    @cached_property
+    def textons(self) -> TextonForest:
+        assert isinstance(settings := self.recipe.segmenter, STF)
+        return TextonForest(settings, self.stages["textons"])
+
+    @cached_property
+    def segments(self) -> SegmentationForest:
+        return SegmentationForest(self.stages["segments"], self.textons.planes)
+
+    @cached_property
+    def outputs(self) -> list[Output]:
+        branches = enumerate(self.recipe.branches if "prior" in self.stages else ())
+        return [Output(b, b.coder.encoder(self.stages.get(f"branch{index}", {}))) for index, b in branches]
+
+    def evidence(self, images: Sequence[Image]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each image's probabilities on a coarse grid, and its image-level prior."""
+        settings, flat = self.recipe.segmenter, np.ones(len(self.classes), np.float32)
+        if isinstance(settings, TokenClassifier):
+            grids = token_grids(self.recipe.branches[0], images)
+            return [(settings.probabilities(self.stages["tokens"], grid), flat) for grid in grids]
+        found = []
+        for image in images:
+            survey, chances = self.textons.survey(image), flat
+            if "prior" in self.stages:
+                parts = [
+                    survey.bag,
+                    *(encode(describe(branch, [image])[0]) for branch, encode in self.outputs),
+                ]
+                x = np.concatenate(parts, dtype=np.float32)[None]
+                chances = prior.chances(self.stages["prior"], x, prior_blocks(self.recipe.branches, parts))[0]
+            staged = "segments" in self.stages
+            found.append(
+                (self.segments.probabilities(survey.planes) if staged else survey.regions + 1e-6, chances)
+            )
+        return found
+
+    def probabilities(self, images: Sequence[Image]) -> list[np.ndarray]:
+        """``(rows, columns, classes)`` for each image, at half its working size."""
+        tuning, refine = self.stages["tuning"], self.recipe.segmenter.refine
+        return [
+            refine(normalised(coarse * chances ** tuning["softening"] * tuning["gains"]), image.lab)
+            for image, (coarse, chances) in zip(
+                images, self.evidence([Image(i.rgb) for i in images]), strict=True
+            )
+        ]
+
+    def pack(self) -> bytes:
+        return model_file.pack(self.description.model_dump(mode="json"), self.stages)
+
+
+def prior_blocks(branches: Sequence[Branch], parts: Sequence[np.ndarray]) -> list[Block]:
+    """The bag of textons, and then the recipe's features."""
+    return [Block(parts[0].size, "counts"), *blocks_of(branches, [part.shape for part in parts[1:]])]
+
+
+def token_grids(branch: Branch, images: Sequence[Image]) -> list[np.ndarray]:
+    """``(rows, columns, dims)`` descriptors of whole images."""
+    grids = []
+    for found in describe(branch, images):
+        rows, columns = (len(np.unique(axis)) for axis in found.positions.T)
+        if rows * columns != len(found) or not len(found):
+            raise MatrecError(
+                f"{branch.name} does not lie on one grid; label pixels with deep-tokens at one scale"
+            )
+        grids.append(found.values.reshape(rows, columns, -1))
+    return grids
