@@ -34,9 +34,7 @@ def search(data: Path) -> None:
     ours, results = matrec("search", data / "fmd", "--test-fraction", 0.5)
     theirs = measure.peer("materials", data / "fmd")
     versus("`search` on FMD", ours, results, theirs)
-    own = sum(
-        results["timings"][stage] for stage in ("scanning", "sampling", "fitting dictionaries", "encoding")
-    )
+    own = sum(results["timings"][stage] for stage in ("scanning", "sampling", "fitting dictionaries", "encoding"))
     other = json.loads(theirs.output)["features_seconds"]
     row("its scan, features and dictionaries", own, other, other / own, "", "")
 
@@ -51,14 +49,7 @@ def sweep(data: Path) -> None:
     common = data / "scene15", "--preset", "bag-of-sift"
     ours, _ = matrec("sweep", *common, "--vary", f"words={','.join(map(str, VOCABULARIES))}", repeats=1)
     apart = sum(matrec("train", *common, "--words", words, repeats=1)[0].seconds for words in VOCABULARIES)
-    row(
-        "nine vocabularies: one sweep, nine runs",
-        ours.seconds,
-        apart,
-        apart / ours.seconds,
-        "",
-        round(ours.peak_mb),
-    )
+    row("nine vocabularies: one sweep, nine runs", ours.seconds, apart, apart / ours.seconds, "", round(ours.peak_mb))
 
 
 if __name__ == "__main__":

@@ -65,9 +65,7 @@ def fisher_encoding(photos: list[Photo]) -> None:
         Sample(sample, sample[:, :2], np.zeros(len(sample)), 0), lambda x, count: kmeans(x, count, seed=0)
     )
     points = (values - fitted["mean"]) @ fitted["axes"]
-    weights, means, variances = (
-        fitted[name].astype(np.float32) for name in ("weights", "means", "variances")
-    )
+    weights, means, variances = (fitted[name].astype(np.float32) for name in ("weights", "means", "variances"))
     ours, mixture = Mixture(weights, means, variances), GaussianMixture(128, covariance_type="diag")
     mixture.weights_, mixture.means_, mixture.covariances_ = weights, means, variances
     mixture.precisions_cholesky_ = variances**-0.5
@@ -88,9 +86,7 @@ def documents(photos: list[Photo]) -> np.ndarray:
     raw = [extraction.Output(branch, lambda found: found.values[::5]) for branch in branches]
     samples = zip(*(result.vectors for result in extraction.extract(photos[::20], raw)), strict=True)
     outputs = [
-        extraction.Output(
-            b, b.coder.encoder({"centres": kmeans(rng.permutation(np.vstack(s)), b.coder.words, seed=0)})
-        )
+        extraction.Output(b, b.coder.encoder({"centres": kmeans(rng.permutation(np.vstack(s)), b.coder.words, seed=0)}))
         for b, s in zip(branches, samples, strict=True)
     ]
     counts = zip(*(result.vectors for result in extraction.extract(photos, outputs)), strict=True)

@@ -20,7 +20,7 @@ from matrec_dist.models.calibration import calibrate, probabilities
 class _Estimator(ClassifierMixin, BaseEstimator, Classifier):
     widths: Sequence[int] | None = None  #: how many columns each feature has; by default, all are one feature
     random_state: int | None = 0
-    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
     def _block(self, width: int) -> Block:
         return Block(width, "counts")

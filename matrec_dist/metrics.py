@@ -28,10 +28,7 @@ def overlaps(matrix: np.ndarray) -> np.ndarray:
 
 
 def accuracies(matrix: np.ndarray) -> dict[str, float]:
-    return {
-        "accuracy": float(matrix.trace() / matrix.sum()),
-        "mean_class_accuracy": float(np.nanmean(recalls(matrix))),
-    }
+    return {"accuracy": float(matrix.trace() / matrix.sum()), "mean_class_accuracy": float(np.nanmean(recalls(matrix)))}
 
 
 def mean_class_accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:
@@ -47,9 +44,7 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = 1
 def coverage(confidence: np.ndarray, correct: np.ndarray) -> list[tuple[float, float, float]]:
     """For each least confidence: itself, the share of photos that are answered, and their accuracy."""
     answered = [(float(least), confidence >= least) for least in np.arange(20) / 20]
-    return [
-        (least, float(kept.mean()), float(correct[kept].mean())) for least, kept in answered if kept.any()
-    ]
+    return [(least, float(kept.mean()), float(correct[kept].mean())) for least, kept in answered if kept.any()]
 
 
 def paired_difference(differences: np.ndarray, clusters: np.ndarray) -> tuple[float, float, float]:

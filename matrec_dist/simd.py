@@ -12,9 +12,10 @@ from typing import Any
 import numba
 from llvmlite import binding, ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 _FLAGS = ("contract", "reassoc", "arcp", "nsz", "afn")
+intrinsic: Any = numba.extending.intrinsic  # kernels call these without their first parameter
 _I32 = ir.IntType(32)
 _FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
 

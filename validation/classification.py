@@ -20,9 +20,7 @@ COLUMNS = "preset", "published (%)", "accuracy (%)", "calibration error", "one s
 PAPER_COUNTS = 6326, 6370, 6033, 6370, 6033, 3760, 2461, 3069
 
 
-def measure(
-    name: str, published: str, command: Any, data: Path, out: Path, splits: int, **settings: Any
-) -> None:
+def measure(name: str, published: str, command: Any, data: Path, out: Path, splits: int, **settings: Any) -> None:
     """Accuracy is the mean of the confusion matrix's diagonal. The time is one split's, with an empty store."""
     folder = out / f"{data.name}-{''.join(filter(str.isalnum, name))}"
     with tempfile.TemporaryDirectory() as fresh:
@@ -32,9 +30,7 @@ def measure(
     seconds = results["timings"]["total"]
     if splits > 1:
         results = command(data, folder, splits=splits, **settings).results
-    accuracy = f"{100 * results['mean_class_accuracy']:.1f}" + f" ± {100 * results['accuracy_std']:.1f}" * (
-        splits > 1
-    )
+    accuracy = f"{100 * results['mean_class_accuracy']:.1f}" + f" ± {100 * results['accuracy_std']:.1f}" * (splits > 1)
     size = (folder / "model.matrec").stat().st_size / 1e6
     row(name, published, accuracy, f"{results['calibration_error']:.3f}", f"{seconds:.0f}", f"{size:.1f}")
 
@@ -46,6 +42,7 @@ def fmd(data: Path, out: Path) -> None:
         ("`vz`", "23.8", matrec.train, {"preset": "vz"}),
         ("`liu2010`", "42.0 ± 1.8", matrec.search, {"preset": "liu2010"}),
         ("`liu2010` on color, sift, edge-slice", "44.6 (one split)", matrec.train, three),
+        ("`liu2010`, one start of EM", "", matrec.search, {"preset": "liu2010", "restarts": 1}),
         ("`alda`", "", matrec.search, {"preset": "alda"}),
         ("`alda`, topics alone", "", matrec.search, {"preset": "alda", "word_share": 0}),
         ("`sharan2013`", "57.1 ± 2.3", matrec.train, {"preset": "sharan2013"}),
@@ -80,12 +77,8 @@ def sweeps(data: Path, out: Path) -> None:
         ("lambda", lambdas, "c", [1 / (value * training_images) for value in lambdas], "svm"),
     ]:
         common = {"preset": "bag-of-sift", "classifier": classifier}
-        table = matrec.sweep(
-            data / "scene15", out / f"{key}-{classifier}", vary={key: values}, **common
-        ).results
-        tests = [
-            matrec.train(data / "scene15", out / "point", force=True, **common, **{key: v}) for v in values
-        ]
+        table = matrec.sweep(data / "scene15", out / f"{key}-{classifier}", vary={key: values}, **common).results
+        tests = [matrec.train(data / "scene15", out / "point", force=True, **common, **{key: v}) for v in values]
         header(title, *(f"{value:g}" for value in shown))
         row("validation (%)", *(f"{100 * point['validation_accuracy']:.1f}" for point in table["sweep"]))
         row("test (%)", *(f"{100 * test.accuracy:.1f}" for test in tests))

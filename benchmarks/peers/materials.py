@@ -45,9 +45,7 @@ def edge_features(base: np.ndarray, polar: tuple[np.ndarray, ...], mask: np.ndar
     dx, dy = (cv2.Sobel(base * 4080, cv2.CV_32F, x, 1 - x) for x in (1, 0))
     high = max(32, np.percentile(np.hypot(dx[::3, ::3], dy[::3, ::3]), 90))
     edges = cv2.Canny(dx.astype(np.int16), dy.astype(np.int16), 0.4 * high, high, L2gradient=True)
-    chains = [
-        c[:, 0] for c in cv2.findContours(edges, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0] if len(c) >= 80
-    ]
+    chains = [c[:, 0] for c in cv2.findContours(edges, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0] if len(c) >= 80]
     if not chains:
         return [np.zeros((0, dims), np.float32) for dims in (3, 72, 72)]
     lengths, points = np.array([len(chain) for chain in chains]), np.concatenate(chains)
@@ -76,9 +74,7 @@ def edge_features(base: np.ndarray, polar: tuple[np.ndarray, ...], mask: np.ndar
 
 def describe(path: Path) -> list[np.ndarray]:
     colour = cv2.imread(str(path)).astype(np.float32) / 255
-    mask = (
-        cv2.imread(str(path.parents[2] / "mask" / path.parent.name / path.name), cv2.IMREAD_GRAYSCALE) > 127
-    )
+    mask = cv2.imread(str(path.parents[2] / "mask" / path.parent.name / path.name), cv2.IMREAD_GRAYSCALE) > 127
     grey, inside = cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY), mask[::5, ::5]
     polar = cv2.cartToPolar(*(cv2.Sobel(grey, cv2.CV_32F, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0)))
     base = cv2.bilateralFilter(grey, -1, max(1 / 64, float(np.percentile(polar[0][::3, ::3], 90))), 5)
@@ -112,9 +108,7 @@ def main() -> None:
     with pool() as workers:
         samples = zip(*workers.map(sample, [paths[index] for index in train[:SAMPLE_IMAGES]]), strict=True)
         dictionaries = workers.starmap(kmeans, zip(map(np.concatenate, samples), WORDS, strict=True), 1)
-        vectors = [
-            np.stack(c) for c in zip(*workers.map(partial(encode, dictionaries), paths, 16), strict=True)
-        ]
+        vectors = [np.stack(c) for c in zip(*workers.map(partial(encode, dictionaries), paths, 16), strict=True)]
         features, chosen, best = time.perf_counter() - began, [], 0.0
         while rest := [index for index in range(len(WORDS)) if index not in chosen]:
             matrices = [np.hstack([vectors[index] for index in (*chosen, new)]) for new in rest]

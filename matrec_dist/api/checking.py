@@ -42,18 +42,14 @@ def check(data: files.Location, *, group_by: str = "", **where: Any) -> dict[str
         "sizes": _sizes(dataset.surveys["shape"]),
         "skipped": [item._asdict() for item in sorted(dataset.skipped)],
         "duplicates": alike,
-        "conflicts": [
-            {"path": names[i], "reason": why} for i, why in (dataset.conflicts() if names else {}).items()
-        ],
+        "conflicts": [{"path": names[i], "reason": why} for i, why in (dataset.conflicts() if names else {}).items()],
         "leaks": leaks,
         "notes": dataset.notes,
     }
 
 
 def _alike(dataset: Dataset) -> list[np.ndarray]:
-    return (
-        sets(duplicates.components(len(dataset), dataset.copies, dataset.lookalikes)) if len(dataset) else []
-    )
+    return sets(duplicates.components(len(dataset), dataset.copies, dataset.lookalikes)) if len(dataset) else []
 
 
 def _sizes(shapes: np.ndarray) -> dict[str, str]:

@@ -20,11 +20,7 @@ def compare(*run_folders: files.Location) -> list[dict[str, Any]]:
     if len(run_folders) < 2:
         raise UsageError("compare needs two runs or more")
     tests = [
-        sorted(
-            (r["split"], r["hash"], r["truth"], r["label"])
-            for r in runs.split_rows(run)
-            if r["side"] == "test"
-        )
+        sorted((r["split"], r["hash"], r["truth"], r["label"]) for r in runs.split_rows(run) if r["side"] == "test")
         for run in run_folders
     ]
     for run, rows in zip(run_folders, tests, strict=True):

@@ -44,9 +44,7 @@ def evaluate(
     classifies = isinstance(loaded, Classifier)
     listing = labelled_photos(data, "none") if classifies else annotated_photos(data, "none", background)
     if runs.has_model(url):
-        raise UsageError(
-            f"{output} holds a trained run, whose results this would replace; give -o another folder"
-        )
+        raise UsageError(f"{output} holds a trained run, whose results this would replace; give -o another folder")
     runs.claim(url)
     with where.runner(listing.photos, loaded.needs()) as runner:
         dataset, left_out = unseen_photos(runner, listing, loaded.model.trained_on, strict)
@@ -60,7 +58,8 @@ def _survivors(dataset: Dataset, found: list[Any], left_out: int) -> tuple[Datas
     if not len(dataset):
         why = f", such as {': '.join(dataset.skipped[0])}" if dataset.skipped else ""
         raise MatrecError(
-            f"no photo is left to test: the model was trained on {left_out}, and {len(dataset.skipped)} were skipped{why}"
+            f"no photo is left to test: the model was trained on {left_out}, and "
+            f"{len(dataset.skipped)} were skipped{why}"
         )
     everyone = np.arange(len(dataset))
     return dataset, Split(everyone[:0], everyone), [r for r in found if not isinstance(r, UnreadablePhoto)]
@@ -68,19 +67,11 @@ def _survivors(dataset: Dataset, found: list[Any], left_out: int) -> tuple[Datas
 
 def _classify(runner: Runner, loaded: Any, dataset: Dataset, summary: dict[str, Any]) -> dict[str, bytes]:
     strangers = {i: p.label for i, p in enumerate(dataset.photos) if p.label not in loaded.classes}
-    dataset = dataset.without(
-        {i: f"the model does not know its class, {name}" for i, name in strangers.items()}
-    )
+    dataset = dataset.without({i: f"the model does not know its class, {name}" for i, name in strangers.items()})
     if strangers:
-        dataset.notes.append(
-            f"the model does not know {', '.join(sorted(set(strangers.values())))}; left out"
-        )
-    dataset, split, rows = _survivors(
-        dataset, list(loaded.probabilities(runner, dataset.photos)), summary["n_seen"]
-    )
-    outcome = Outcome(
-        replace(dataset, known_classes=loaded.classes), loaded.model, [Tested(split, np.stack(rows))]
-    )
+        dataset.notes.append(f"the model does not know {', '.join(sorted(set(strangers.values())))}; left out")
+    dataset, split, rows = _survivors(dataset, list(loaded.probabilities(runner, dataset.photos)), summary["n_seen"])
+    outcome = Outcome(replace(dataset, known_classes=loaded.classes), loaded.model, [Tested(split, np.stack(rows))])
     summary |= results.summarise(outcome)
     page = classification.page(outcome, summary, partial(thumbnails, runner))
     return results.tables(outcome) | {"report.html": page}
@@ -95,11 +86,7 @@ def _segment(runner: Runner, loaded: Any, dataset: Dataset, summary: dict[str, A
         if isinstance(result, list):
             rows = np.column_stack([numbers[result[0][:, 0]], result[0][:, 1:]])
             known = rows[rows[:, 0] >= 0]
-            result = (
-                known
-                if len(known)
-                else UnreadablePhoto("none of its pixels has a class that the model knows")
-            )
+            result = known if len(known) else UnreadablePhoto("none of its pixels has a class that the model knows")
         found.append(result)
     if strangers := [name for name in names if name not in loaded.classes]:
         dataset.notes.append(f"the model does not know {', '.join(strangers)}; those pixels are left out")
@@ -109,15 +96,11 @@ def _segment(runner: Runner, loaded: Any, dataset: Dataset, summary: dict[str, A
     return segmentation.tables(outcome) | {"report.html": segmentation.page(outcome, summary)}
 
 
-def unseen_photos(
-    runner: Runner, listing: Listing, trained_on: np.ndarray, strict: bool
-) -> tuple[Dataset, int]:
+def unseen_photos(runner: Runner, listing: Listing, trained_on: np.ndarray, strict: bool) -> tuple[Dataset, int]:
     """The photos to test, and how many were left out because the model was trained on them."""
     for side in ("test", "val"):
         if given := [photo for photo in listing.photos if photo.split == side]:
-            listing = replace(
-                listing, photos=given, notes=[*listing.notes, f"only the {side} photos are used"]
-            )
+            listing = replace(listing, photos=given, notes=[*listing.notes, f"only the {side} photos are used"])
             break
     dataset = scan_afresh(runner, listing)
     if strict and dataset.skipped:

@@ -49,7 +49,7 @@ def _build(attributes: Mapping[str, Any], stages: Mapping[str, Any]) -> Model | 
 def needs_of(branches: Sequence[Branch], *read: str) -> Needs:
     """Networks need memory, and their weights on every worker."""
     networks = {b.options["weights"]: b for b in branches if b.extractor.pin}
-    checks = [partial(b.extractor.pin, b.options) for b in networks.values() if b.extractor.pin]
+    checks: list[Any] = [partial(b.extractor.pin, b.options) for b in networks.values() if b.extractor.pin]
     extra = sum(b.extractor.memory(b.options) - 2**30 for b in networks.values() if b.extractor.memory)
     return Needs(list(read), memory=2**30 + extra, checks=checks)
 
@@ -81,19 +81,14 @@ class Loaded(Generic[M]):
 _on_this_worker: dict[tuple[str, str], Any] = {}
 
 
-def _apply(
-    url: str, model: Any, function: Callable[..., list[Any]], arguments: Sequence[Any], batch: list[Any]
-) -> Any:
+def _apply(url: str, model: Any, function: Callable[..., list[Any]], arguments: Sequence[Any], batch: list[Any]) -> Any:
     with trusting(url):
         if isinstance(model, tuple):
             attributes, stamp = model
             if not (model := _on_this_worker.get((url, stamp))):
                 saved, stages = model_file.read(url)
                 model = _build(saved | {"recipe": attributes["recipe"]}, stages)
-                if (
-                    model.stamp != stamp
-                    or Recipe.model_validate(saved["recipe"]).features != model.recipe.features
-                ):
+                if model.stamp != stamp or Recipe.model_validate(saved["recipe"]).features != model.recipe.features:
                     raise MatrecError(f"{url} was replaced after it was loaded; load it again")
                 _on_this_worker.clear()
                 _on_this_worker[url, stamp] = model

@@ -56,29 +56,19 @@ class Classifier(Loaded[Model]):
 
         return strictly(predictions(), strict)
 
-    def probabilities(
-        self, runner: Runner, found: Sequence[Source]
-    ) -> Iterator[np.ndarray | UnreadablePhoto]:
+    def probabilities(self, runner: Runner, found: Sequence[Source]) -> Iterator[np.ndarray | UnreadablePhoto]:
         task = self.task(runner, Model.predict)
         return runner.map_batches("predicting", task, found, max(8, batch_size(len(found))))
 
     def _prediction(self, name: str | None, result: np.ndarray | UnreadablePhoto, least: float) -> Prediction:
         if isinstance(result, UnreadablePhoto):
-            return Prediction(
-                name, UNKNOWN, problem=str(result), unreadable=not isinstance(result, NoEvidence)
-            )
+            return Prediction(name, UNKNOWN, problem=str(result), unreadable=not isinstance(result, NoEvidence))
         label = self.classes[result.argmax()] if result.max() >= least else UNKNOWN
-        return Prediction(
-            name, label, float(result.max()), dict(zip(self.classes, result.tolist(), strict=True))
-        )
+        return Prediction(name, label, float(result.max()), dict(zip(self.classes, result.tolist(), strict=True)))
 
 
 def load(
-    path: files.Location,
-    *,
-    features: Sequence[Any] = (),
-    network: str | None = None,
-    device: str | None = None,
+    path: files.Location, *, features: Sequence[Any] = (), network: str | None = None, device: str | None = None
 ) -> Any:
     """Open a model, given its file or its RUN, as a `Classifier` or a `Segmenter`.
 

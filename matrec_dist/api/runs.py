@@ -65,9 +65,7 @@ def claim(url: str, *, force: bool = False) -> None:
 def require_same_settings(url: str, command: str, config: Mapping[str, Any]) -> None:
     if not has_model(url):
         return
-    old = {"command": earlier_results(url).get("command", command)} | _flat(
-        read_toml(files.join(url, CONFIG))
-    )
+    old = {"command": earlier_results(url).get("command", command)} | _flat(read_toml(files.join(url, CONFIG)))
     new = {"command": command} | _flat(config)
     for key in {**new, **old}:
         if old.get(key) != new.get(key):
@@ -78,11 +76,7 @@ def require_same_settings(url: str, command: str, config: Mapping[str, Any]) -> 
 
 
 def _flat(config: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: value
-        for name, value in flatten(config)
-        if name.rpartition(".")[2] not in ("preset", *PLACEMENT)
-    }
+    return {name: value for name, value in flatten(config) if name.rpartition(".")[2] not in ("preset", *PLACEMENT)}
 
 
 def finished(url: str, fingerprint: str) -> Run | None:
@@ -90,23 +84,18 @@ def finished(url: str, fingerprint: str) -> Run | None:
     results = earlier_results(url)
     with suppress(DamagedFile, FileNotFoundError):
         if results.get("fingerprint") == fingerprint and all(
-            files.digest(files.read(files.join(url, name))) == checksum
-            for name, checksum in results["files"].items()
+            files.digest(files.read(files.join(url, name))) == checksum for name, checksum in results["files"].items()
         ):
             return Run(url, results)
     return None
 
 
-def save(
-    url: str, contents: dict[str, bytes], results: dict[str, Any], config: Mapping[str, Any] | None
-) -> Run:
+def save(url: str, contents: dict[str, bytes], results: dict[str, Any], config: Mapping[str, Any] | None) -> Run:
     """All the files are written before any replaces an earlier one; ``results.json`` goes last."""
     if config:
         contents[CONFIG] = tomli_w.dumps(config).encode()
     results["files"] = {name: files.digest(data) for name, data in contents.items()}
-    files.write(
-        {files.join(url, name): data for name, data in {**contents, RESULTS: json_bytes(results)}.items()}
-    )
+    files.write({files.join(url, name): data for name, data in {**contents, RESULTS: json_bytes(results)}.items()})
     for name in set(OPTIONAL) - set(contents):
         files.remove(files.join(url, name))
     return Run(url, results)

@@ -64,9 +64,7 @@ class Segmenter(Loaded[SegmentationModel]):
         needs, url = self.needs(), files.absolute(output) if output else None
         names: Sequence[Any] = _file_names(found) if url else [None] * len(found)
         if url:
-            if runs.has_model(url) or any(
-                getattr(source, "url", "").startswith(f"{url}/") for source in found
-            ):
+            if runs.has_model(url) or any(getattr(source, "url", "").startswith(f"{url}/") for source in found):
                 raise UsageError(f"{output} holds the model or the photos; give -o a folder of its own")
             runs.claim(url)
             needs.write.append(url)
@@ -85,30 +83,17 @@ class Segmenter(Loaded[SegmentationModel]):
                     )
 
         checked = strictly(results(), strict)
-        return (
-            self._tabled(checked, url, dict(zip((s.name for s in found), names, strict=True)))
-            if url
-            else checked
-        )
+        return self._tabled(checked, url, dict(zip((s.name for s in found), names, strict=True))) if url else checked
 
-    def _tabled(
-        self, results: Iterator[Segmentation], url: str, names: dict[Any, str]
-    ) -> Iterator[Segmentation]:
+    def _tabled(self, results: Iterator[Segmentation], url: str, names: dict[Any, str]) -> Iterator[Segmentation]:
         colours = pictures.palette(self.model).tolist()
-        legend = [
-            [name, index, *colours[index]] for index, name in [*enumerate(self.classes), (VOID, "void")]
-        ]
-        with files.replacing(files.join(url, "shares.csv"), files.join(url, "classes.csv")) as (
-            shares,
-            classes,
-        ):
+        legend = [[name, index, *colours[index]] for index, name in [*enumerate(self.classes), (VOID, "void")]]
+        with files.replacing(files.join(url, "shares.csv"), files.join(url, "classes.csv")) as (shares, classes):
             write_csv(classes, ["class", "index", "r", "g", "b"], legend)
             shares.write(csv_line(["path", *self.classes, "labels_file"]))
             for result in results:
                 if not result.problem:
-                    shares.write(
-                        csv_line([result.path, *result.shares.values(), f"labels/{names[result.path]}.png"])
-                    )
+                    shares.write(csv_line([result.path, *result.shares.values(), f"labels/{names[result.path]}.png"]))
                 yield result
 
 
@@ -130,25 +115,17 @@ def _file_names(found: Sequence[Source]) -> list[str]:
     return [names[url] for url in urls]
 
 
-def _segment(
-    model: SegmentationModel, url: str | None, least: float, keep: bool, jobs: list[Any]
-) -> list[Any]:
+def _segment(model: SegmentationModel, url: str | None, least: float, keep: bool, jobs: list[Any]) -> list[Any]:
     def label(opened: list[tuple[Source, Any, Image]]) -> list[Any]:
-        chances = model.probabilities([image for *_, image in opened])
-        finish = each(lambda pair: _finished(model, url, least, keep, *pair[0][:2], pair[1]))
-        return finish(list(zip(opened, chances, strict=True)))
+        photos, names, images = zip(*opened, strict=True)
+        ready = list(zip(photos, names, model.probabilities(images), strict=True))
+        return each(lambda job: _finished(model, url, least, keep, *job))(ready)
 
     return on_opened(each(lambda job: (*job, job[0].read(model.size)))(jobs), label)
 
 
 def _finished(
-    model: SegmentationModel,
-    url: str | None,
-    least: float,
-    keep: bool,
-    source: Source,
-    name: str,
-    chances: np.ndarray,
+    model: SegmentationModel, url: str | None, least: float, keep: bool, source: Source, name: str, chances: np.ndarray
 ) -> Segmentation:
     whole = source.read(None)
     labels = likeliest(chances, whole.shape)

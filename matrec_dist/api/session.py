@@ -62,21 +62,26 @@ class Where:
         with ExitStack() as stack:
 
             def connect() -> Any:
-                return stack.enter_context(
-                    connected(self.spec, self.scheduler, needs, modules, self.progress)
-                )
+                return stack.enter_context(connected(self.spec, self.scheduler, needs, modules, self.progress))
 
             yield Runner(None if inline else connect, self.progress)
 
     @contextmanager
     def work(
-        self, photos: Sequence[Source], store: files.Location | None, output: str, strict: bool, needs: Needs
+        self,
+        photos: Sequence[Source],
+        store: files.Location | None,
+        output: str,
+        strict: bool,
+        needs: Needs,
+        *,
+        training: bool = True,
     ) -> Iterator[Work]:
         """A runner with a store: by default, the one beside ``output``."""
         url = files.absolute(store) if store else files.join(files.parent(output), "store.zarr")
         opened = Store(url).open()
         needs.write.append(url)
-        with leased(opened) as lease, self.runner(photos, needs, training=True) as runner:
+        with leased(opened) as lease, self.runner(photos, needs, training=training) as runner:
             yield Work(opened, lease, runner, strict)
 
 

@@ -123,9 +123,7 @@ def _classifier(
     return contents | {"report.html": classification.page(outcome, summary, partial(thumbnails, work.runner))}
 
 
-def _segmenter(
-    work: Work, dataset: Dataset, legend: Legend, plan: Plan, summary: dict[str, Any]
-) -> dict[str, bytes]:
+def _segmenter(work: Work, dataset: Dataset, legend: Legend, plan: Plan, summary: dict[str, Any]) -> dict[str, bytes]:
     outcome = segmentation_training.train(work, dataset, legend, plan)
     summary |= segmentation.summarise(outcome)
     model, page = outcome.final or outcome.model, segmentation.page(outcome, summary)
@@ -165,5 +163,5 @@ def _previous(run: files.Location, features: Sequence[Any]) -> Previous:
 def _config_of(previous: Previous, run: files.Location) -> dict[str, Any]:
     """The earlier run's protocol, for one split, and the recipe that it chose."""
     old = read_toml(files.join(files.absolute(run), runs.CONFIG))
-    protocol = Protocol(**{key: old[key] for key in old.keys() & Protocol.model_fields - {"splits", "folds"}})
+    protocol = Protocol(**{key: old[key] for key in old.keys() & set(Protocol.model_fields) - {"splits", "folds"}})
     return Plan("train", old["preset"], protocol, [Point({}, [previous.model.recipe])], {}).config()

@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from matrec_dist.cli import inspecting, learning, operating, predicting
+from matrec_dist.cli import inspecting, learning, operating, predicting, retrieving
 from matrec_dist.cli.terminal import say
 from matrec_dist.errors import MatrecError, UsageError
 
@@ -19,7 +19,7 @@ def matrec() -> None:
     """Tell what things in photos are made of. Start with: matrec demo"""
 
 
-for module in (learning, predicting, inspecting, operating):
+for module in (learning, predicting, inspecting, retrieving, operating):
     for name, command in vars(module).items():
         if isinstance(command, click.Command) and not name.startswith("_"):
             matrec.add_command(command)
@@ -41,9 +41,7 @@ def main() -> None:
         say(f"error: {error}")
         status = 2 if isinstance(error, UsageError) else 1
     except OSError as error:
-        remedy = (
-            "; free some space and repeat the command" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
-        )
+        remedy = "; free some space and repeat the command" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
         say(f"error: {os.fsdecode(error.filename or 'a file')}: {error.strerror or error}{remedy}")
         status = 1
     except MemoryError:

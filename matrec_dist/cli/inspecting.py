@@ -12,14 +12,10 @@ from matrec_dist.cli.terminal import MOST_LISTED, out, say, say_skipped, table, 
 
 @click.command()
 @options.path("data")
-@click.option(
-    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="json lists everything."
-)
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="json lists everything.")
 @options.group_by
 @options.where
-@click.option(
-    "--strict", is_flag=True, help="Exit with status 1 if there are unusable files, conflicts or leaks."
-)
+@click.option("--strict", is_flag=True, help="Exit with status 1 if there are unusable files, conflicts or leaks.")
 def check(data: str, form: str, strict: bool, **given: Any) -> None:
     """Report a data set's classes, sizes, bad files, duplicates and leaks."""
     with watching() as progress:
@@ -37,15 +33,11 @@ def _print_check(found: dict[str, Any]) -> None:
     out(f"{found['n_photos']} photos in {len(classes)} classes; {found['n_masks']} have masks")
     out("sizes: " + ", ".join(f"{name} {size}" for name, size in found["sizes"].items()))
     if classes:
-        table(
-            ["class", *next(iter(classes.values()))], [[name, *row.values()] for name, row in classes.items()]
-        )
+        table(["class", *next(iter(classes.values()))], [[name, *row.values()] for name, row in classes.items()])
     for title, lines in {
         "unusable files": [f"{item['path']}: {item['reason']}" for item in found["skipped"]],
         "sets of duplicates and lookalikes": [" = ".join(paths) for paths in found["duplicates"]],
-        "photos with conflicting labels": [
-            f"{item['path']}: {item['reason']}" for item in found["conflicts"]
-        ],
+        "photos with conflicting labels": [f"{item['path']}: {item['reason']}" for item in found["conflicts"]],
         "leaks (test photos that are like training ones)": found["leaks"],
     }.items():
         out(f"{title}: {len(lines)}")

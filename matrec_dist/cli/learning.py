@@ -22,22 +22,16 @@ def _learn(name: str, **given: Any) -> None:
     for note in results["notes"]:
         say(f"note: {note}")
     if rows := results.get("sweep"):
-        cells = [
-            [*list(r.values())[:-3], f"{r['validation_accuracy']:.1%}", f"{r['seconds']:.1f}"] for r in rows
-        ]
+        cells = [[*list(r.values())[:-3], f"{r['validation_accuracy']:.1%}", f"{r['seconds']:.1f}"] for r in rows]
         marked = [[*row, "best" * full["best"]] for row, full in zip(cells, rows, strict=True)]
         table([*list(rows[0])[:-3], "validation", "seconds", ""], marked)
     count = len(results["splits"])
     spread = f" +- {100 * results['accuracy_std']:.1f} over {count} splits" if count > 1 else ""
     what = "the pixels of " * ("mean_iou" in results) + f"{results['n_test']} test photos"
-    out(
-        f"accuracy  {results['accuracy']:.1%}{spread} on {what}; class mean {results['mean_class_accuracy']:.1%}"
-    )
+    out(f"accuracy  {results['accuracy']:.1%}{spread} on {what}; class mean {results['mean_class_accuracy']:.1%}")
     out(f"features  {' + '.join(results['features'])}")
     if name != "evaluate":
-        source = (
-            "all the photos, after testing" if results["refit"] else f"{results['n_train']} training photos"
-        )
+        source = "all the photos, after testing" if results["refit"] else f"{results['n_train']} training photos"
         out(f"model     {os.path.join(given['output'], 'model.matrec')}, learned from {source}")
     out(f"report    {os.path.join(given['output'], 'report.html')}")
 

@@ -14,9 +14,7 @@ from matrec_dist.errors import UsageError
 
 WRITE_FOLDERS = ("demo", "search", "train", "sweep", "evaluate", "index")
 LONG = (*WRITE_FOLDERS, "predict", "extract")
-as_json = click.option(
-    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="How to print."
-)
+as_json = click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="How to print.")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -67,9 +65,7 @@ def status(run: str, form: str) -> None:
     if found["name"]:
         out(f"job    {found['name']} ({' '.join(filter(None, [found['kind'], found['number']]))})")
     if "stage" in found and found["state"] != "finished":
-        left = f", about {found['seconds_left']} s left" * bool(
-            found["seconds_left"] and found["state"] == "running"
-        )
+        left = f", about {found['seconds_left']} s left" * bool(found["seconds_left"] and found["state"] == "running")
         out(f"stage  {found['stage']}, {found['done']} of {found['total']}{left}")
     if best := found.get("best"):
         out(f"best   {' + '.join(best['features'])} ({best['accuracy']:.1%} in validation)")
@@ -108,9 +104,7 @@ def store() -> None:
     """Look after a feature store."""
 
 
-store_url = options.together(
-    options.path("url", required=False), click.option("--store", "named", hidden=True)
-)
+store_url = options.together(options.path("url", required=False), click.option("--store", "named", hidden=True))
 
 
 def _opened(url: str | None) -> Any:

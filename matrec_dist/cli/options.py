@@ -29,9 +29,7 @@ def pairs(*names: str, **details: Any) -> Decorator:
 
 
 def output(metavar: str, text: str, **details: Any) -> Decorator:
-    return click.option(
-        "-o", "--output", metavar=metavar, help=text, type=click.Path(readable=False), **details
-    )
+    return click.option("-o", "--output", metavar=metavar, help=text, type=click.Path(readable=False), **details)
 
 
 def path(name: str, **details: Any) -> Decorator:
@@ -47,9 +45,7 @@ strict = click.option("--strict", is_flag=True, help="Stop at an unreadable phot
 group_by = click.option(
     "--group-by", metavar="REGEX", help="The text that this matches in a path names its group; or 'none'."
 )
-store = click.option(
-    "--store", metavar="URL", help="The feature store.  [default: store.zarr beside the output]"
-)
+store = click.option("--store", metavar="URL", help="The feature store.  [default: store.zarr beside the output]")
 where = together(
     click.option("--workers", type=int, metavar="N", help="Worker processes.  [default: one a core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler."),
@@ -57,15 +53,11 @@ where = together(
 )
 network = together(
     click.option("--network", metavar="NAME|DIR", help="A pretrained network's hub name or folder."),
-    click.option(
-        "--device", type=click.Choice(["auto", "cpu", "cuda"]), help="Where it runs.  [default: auto]"
-    ),
+    click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), help="Where it runs.  [default: auto]"),
 )
 method = together(
     click.option("--preset", metavar="NAME", help="A named method; a wrong name lists them all."),
-    click.option(
-        "--config", metavar="FILE.toml", help="Settings over the preset's, such as a run's config.toml."
-    ),
+    click.option("--config", metavar="FILE.toml", help="Settings over the preset's, such as a run's config.toml."),
     click.option("--features", metavar="A,B", help="The features to use."),
     pairs("--set", "settings", metavar="KEY=VALUE", help="Any other setting, such as sift.step=3."),
     network,

@@ -50,9 +50,7 @@ def readable(results: Iterable[Any]) -> Iterator[Any]:
 @options.network
 @options.where
 @options.strict
-def predict(
-    model: str, paths: tuple[str, ...], output: str | None, probabilities: bool, **given: Any
-) -> None:
+def predict(model: str, paths: tuple[str, ...], output: str | None, probabilities: bool, **given: Any) -> None:
     """Name the class of each photo, or of each pixel.
 
     MODEL is a RUN or its model.matrec. A PATH is a photo, a folder of photos, or a CSV with a path column.
@@ -75,12 +73,7 @@ def predict(
     with watching(bars=not on_screen) as progress:
         shown = printable if on_screen else str
         rows = (
-            [
-                shown(p.path),
-                shown(p.label),
-                p.confidence,
-                *(p.probabilities.get(c, "") for c in loaded.classes),
-            ]
+            [shown(p.path), shown(p.label), p.confidence, *(p.probabilities.get(c, "") for c in loaded.classes)]
             for p in readable(loaded.stream(paths, progress=progress, **options.given(given)))
         )
         with destination(output) as stream:

@@ -44,9 +44,7 @@ def table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
         drawn.add_column(printable(name), overflow="fold")
     for row in rows:
         drawn.add_row(*map(printable, row))
-    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000).print(
-        drawn
-    )
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000).print(drawn)
 
 
 class Lines(Progress):
@@ -92,10 +90,7 @@ def watching(run: str | None = None, *, bars: bool = True) -> Iterator[Progress]
     from matrec_dist.cluster import status
 
     folder = os.environ.get(status.FOLDER_VARIABLE) or (run and status.run_folder(run))
-    with (
-        _display(bars) as shown,
-        status.tracking(folder, shown) if folder else nullcontext(shown) as progress,
-    ):
+    with _display(bars) as shown, status.tracking(folder, shown) if folder else nullcontext(shown) as progress:
         yield progress
 
 
@@ -113,7 +108,5 @@ def _display(bars: bool) -> Iterator[Progress]:
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
     )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as display:
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
         yield Bars(display)

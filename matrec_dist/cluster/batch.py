@@ -64,13 +64,11 @@ def batch_client(spec: Batch, name: str) -> Iterator[tuple[Any, Callable[[], Non
         run(submit_command)
     os.makedirs(STATE, 0o700, exist_ok=True)
     seconds = in_seconds(spec.walltime)
-    margin = min(
-        max(20, seconds // 10), seconds // 3
-    )  # workers hand over their results before they are killed
+    margin = min(max(20, seconds // 10), seconds // 3)  # workers hand over their results before they are killed
     arguments = ["--lifetime", f"{seconds - margin}s", "--lifetime-stagger", f"{margin // 3}s"]
     arguments += ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
     arguments += ["--host", spec.host] * spec.host.startswith("127.")
-    options = _job_options(spec, f"{name}-worker", log, worker_environment()) | {
+    options: dict[str, Any] = _job_options(spec, f"{name}-worker", log, worker_environment()) | {
         "cores": spec.cores,
         "processes": spec.cores,
         "memory": f"{in_bytes(spec.memory) * spec.cores}B",
@@ -94,9 +92,7 @@ def batch_client(spec: Batch, name: str) -> Iterator[tuple[Any, Callable[[], Non
             cluster.scale(jobs=max(1, least))
             cluster.sync(cluster._correct_state)  # a refused job is an error now, not a long wait
         except RuntimeError as error:
-            raise MatrecError(
-                f"{submit_command} failed: {' '.join(str(error).split('stderr:')[-1].split())}"
-            ) from None
+            raise MatrecError(f"{submit_command} failed: {' '.join(str(error).split('stderr:')[-1].split())}") from None
         keeper = PeriodicCallback(_Keeper(cluster, least), 1000 * CHECK_EVERY)
         cluster.loop.add_callback(keeper.start)
         if least < most:
@@ -114,9 +110,7 @@ def batch_client(spec: Batch, name: str) -> Iterator[tuple[Any, Callable[[], Non
 
 def worker_environment() -> dict[str, str]:
     """For workers that a batch system or Kubernetes starts."""
-    settings = {
-        "DASK_" + key.upper().replace(".", "__"): str(v) for key, v in DASK_SETTINGS.items() if v is False
-    }
+    settings = {"DASK_" + key.upper().replace(".", "__"): str(v) for key, v in DASK_SETTINGS.items() if v is False}
     return WORKER_ENVIRONMENT | settings
 
 
@@ -140,19 +134,12 @@ class _Keeper:
                     self.cluster.scale(jobs=max(1, self.least, len(self.cluster.worker_spec)))
 
 
-def driver_script(
-    spec: Batch, name: str, command: Sequence[str], log: str, environment: dict[str, str]
-) -> str:
+def driver_script(spec: Batch, name: str, command: Sequence[str], log: str, environment: dict[str, str]) -> str:
     if spec.kind == "htcondor":
         raise MatrecError("submit cannot write HTCondor jobs; run the command itself with --cluster")
     options = _job_options(spec, name, log, environment) | {"walltime": spec.driver_walltime}
     job = _cluster_class(spec.kind).job_cls(cores=1, memory=spec.driver_memory, **options)
-    lines = [
-        job.shebang,
-        job.job_header,
-        *options["job_script_prologue"],
-        f"cd {shlex.quote(os.getcwd())} || exit",
-    ]
+    lines = [job.shebang, job.job_header, *options["job_script_prologue"], f"cd {shlex.quote(os.getcwd())} || exit"]
     return "\n".join([*lines, f"exec {shlex.join(command)}", ""])
 
 

@@ -42,9 +42,7 @@ def submit(
     record: dict[str, Any] = {"name": name, "kind": spec.kind, "log": log, "time": time.time()}
     if isinstance(spec, Kubernetes):
         if not files.is_remote(url) and not manifests.mounted(spec, url):
-            raise UsageError(
-                f"{url} would vanish with its pod; write to S3, or under one of {cluster}'s volumes"
-            )
+            raise UsageError(f"{url} would vanish with its pod; write to S3, or under one of {cluster}'s volumes")
         if not files.is_remote(url) and not any(map(os.path.isdir, spec.volumes.values())):
             record_folder = private
         objects = manifests.job_objects(spec, name, arguments, environment)
@@ -60,17 +58,13 @@ def submit(
             raise MatrecError(f"a job for {output} is already {earlier['state']}; wait for it, or cancel it")
     files.remove(files.join(record_folder, status.STATUS))
     if isinstance(spec, Kubernetes):
-        files.write(
-            {files.join(record_folder, status.JOB): b"{}"}
-        )  # fail here, not after the job has started
+        files.write({files.join(record_folder, status.JOB): b"{}"})  # fail here, not after the job has started
         kubernetes.submit(objects)
         record["namespace"] = spec.namespace
     else:
         files.write({log: b""})
         record |= (
-            {"number": batch.submit(spec.kind, text)}
-            if isinstance(spec, Batch)
-            else _detach(command, log, environment)
+            {"number": batch.submit(spec.kind, text)} if isinstance(spec, Batch) else _detach(command, log, environment)
         )
     status.write(record_folder, status.JOB, record)
     return name
@@ -125,9 +119,7 @@ def describe(output: files.Location) -> dict[str, Any]:
         state = state.replace("succeeded", "finished")
     if job.get("cancelled") and state != "finished":
         state = "cancelled"
-    details = {
-        key: own[key] for key in ("stage", "done", "total", "seconds_left", "best", "error") if key in own
-    }
+    details = {key: own[key] for key in ("stage", "done", "total", "seconds_left", "best", "error") if key in own}
     where = {"name": job.get("name"), "kind": job.get("kind", "local"), "number": job.get("number")}
     return {"state": state, "silent_seconds": round(silence)} | where | details
 

@@ -36,9 +36,7 @@ def _resource(kr8s: Any, manifest: Object) -> Any:
 
 def _named(kr8s: Any, kind: str, namespace: str, name: str) -> Any:
     metadata = {"name": name, "namespace": namespace}
-    return _resource(
-        kr8s, {"apiVersion": "v1" if kind == "Pod" else DASK, "kind": kind, "metadata": metadata}
-    )
+    return _resource(kr8s, {"apiVersion": "v1" if kind == "Pod" else DASK, "kind": kind, "metadata": metadata})
 
 
 def submit(objects: Sequence[Object]) -> None:

@@ -66,27 +66,11 @@ def _cluster_spec(spec: Kubernetes, name: str) -> Object:
     command = ["dask", "scheduler", "--host", "$(MATREC_BIND)", "--dashboard-address", "$(MATREC_BIND):8787"]
     scheduler = _pod(spec, "scheduler", command, spec.driver_memory, bind)
     scheduler["containers"][0] |= {
-        "ports": [
-            {"name": port, "containerPort": number, "protocol": "TCP"} for port, number in PORTS.items()
-        ],
+        "ports": [{"name": port, "containerPort": number, "protocol": "TCP"} for port, number in PORTS.items()],
         "readinessProbe": {"httpGet": {"port": "http-dashboard", "path": "/health"}, "periodSeconds": 2},
     }
-    command = [
-        "dask",
-        "worker",
-        "$(DASK_SCHEDULER_ADDRESS)",
-        "--name",
-        "$(DASK_WORKER_NAME)",
-        "--nthreads",
-        "1",
-    ]
-    command += [
-        "--memory-limit",
-        str(in_bytes(spec.memory)),
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
+    command = ["dask", "worker", "$(DASK_SCHEDULER_ADDRESS)", "--name", "$(DASK_WORKER_NAME)", "--nthreads", "1"]
+    command += ["--memory-limit", str(in_bytes(spec.memory)), "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     return {
         "worker": {
             "replicas": spec.workers if spec.min_workers is None else max(1, spec.min_workers),
@@ -97,9 +81,7 @@ def _cluster_spec(spec: Kubernetes, name: str) -> Object:
             "service": {
                 "type": "ClusterIP",
                 "selector": {"dask.org/cluster-name": name, "dask.org/component": "scheduler"},
-                "ports": [
-                    {"name": n, "protocol": "TCP", "port": p, "targetPort": n} for n, p in PORTS.items()
-                ],
+                "ports": [{"name": n, "protocol": "TCP", "port": p, "targetPort": n} for n, p in PORTS.items()],
             },
         },
     }

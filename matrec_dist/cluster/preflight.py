@@ -46,12 +46,8 @@ def preflight(client: Any, needs: Needs, progress: Progress, check: Callable[[],
                 check()
     ours = versions()
     for address, theirs in client.run(versions).items():
-        if odd := [
-            f"{name} {theirs[name]} (here: {ours[name]})" for name in ours if theirs[name] != ours[name]
-        ]:
-            raise MatrecError(
-                f"the worker at {address} has {', '.join(odd)}; install the same versions there"
-            )
+        if odd := [f"{name} {theirs[name]} (here: {ours[name]})" for name in ours if theirs[name] != ours[name]]:
+            raise MatrecError(f"the worker at {address} has {', '.join(odd)}; install the same versions there")
     for address, worker in client.scheduler_info(n_workers=-1)["workers"].items():
         each = (worker["memory_limit"] or 0) / worker["nthreads"]
         if 0 < each < MEMORY_SLACK * needs.memory:
@@ -73,9 +69,7 @@ def preflight(client: Any, needs: Needs, progress: Progress, check: Callable[[],
             files.remove(mark)
     for address, problem in problems.items():
         if problem:
-            raise MatrecError(
-                f"the worker at {address} {problem}; use a shared file system or S3, with access for it"
-            )
+            raise MatrecError(f"the worker at {address} {problem}; use a shared file system or S3, with access for it")
 
 
 def _access(read: list[str], marks: list[str]) -> str | None:

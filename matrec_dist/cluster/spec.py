@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BaseModel, Field
 from matrec_dist import files
 from matrec_dist.data.tables import read_toml
 from matrec_dist.errors import UsageError
-from matrec_dist.settings.options import STRICT, unknown, validated
+from matrec_dist.settings.names import unknown
+from matrec_dist.settings.options import STRICT, validated
 
 BATCH_SYSTEMS = {
     "slurm": "SLURMCluster",
@@ -97,9 +98,7 @@ def read_spec(path: files.Location, workers: int | None = None) -> Spec:
         lines = [*(f"{name}={value}" for name, value in spec.env.items()), *getattr(spec, "setup", [])]
         if found := _SECRET.search("\n".join(lines)):
             what = "a URL with a password" if "@" in found.group() else found.group()
-            remedy = (
-                "name a Secret in `secret`" if isinstance(spec, Kubernetes) else "export it in your shell"
-            )
+            remedy = "name a Secret in `secret`" if isinstance(spec, Kubernetes) else "export it in your shell"
             raise UsageError(f"{path} holds {what}, which would be copied into every job; {remedy} instead")
         if (spec.min_workers or 0) > spec.workers:
             raise UsageError(f"{path}: min_workers is more than workers")
@@ -107,6 +106,4 @@ def read_spec(path: files.Location, workers: int | None = None) -> Spec:
 
 
 def needs_extra(extra: str) -> UsageError:
-    return UsageError(
-        f"this cluster needs matrec's `{extra}` extra: in the checkout, pip install '.[{extra}]'"
-    )
+    return UsageError(f"this cluster needs matrec's `{extra}` extra: in the checkout, pip install '.[{extra}]'")

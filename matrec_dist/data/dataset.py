@@ -42,9 +42,7 @@ class Dataset:
     def take(self, indices: Sequence[int] | np.ndarray) -> "Dataset":
         indices = np.asarray(indices, np.int64)
         photos = [self.photos[index] for index in indices]
-        return Dataset(
-            photos, self.surveys[indices], list(self.skipped), list(self.notes), self.known_classes
-        )
+        return Dataset(photos, self.surveys[indices], list(self.skipped), list(self.notes), self.known_classes)
 
     def in_content_order(self) -> "Dataset":
         """Renaming, moving or losslessly converting the files then changes no result."""
@@ -71,9 +69,7 @@ class Dataset:
     @cached_property
     def copies(self) -> np.ndarray:
         """Pairs of photos that are the same picture, whatever their masks."""
-        return np.concatenate(
-            [duplicates.identical_pairs(self.surveys), duplicates.equal_pairs(self.surveys["file"])]
-        )
+        return np.concatenate([duplicates.identical_pairs(self.surveys), duplicates.equal_pairs(self.surveys["file"])])
 
     @cached_property
     def lookalikes(self) -> np.ndarray:

@@ -16,9 +16,7 @@ def equal_pairs(values: np.ndarray, among: np.ndarray | None = None) -> np.ndarr
 
 def identical_pairs(surveys: np.ndarray) -> np.ndarray:
     """The same bytes or the same pixels, under the same mask."""
-    return np.concatenate(
-        [equal_pairs(surveys["key"]), equal_pairs(surveys["pixels"], surveys["look"].any(axis=1))]
-    )
+    return np.concatenate([equal_pairs(surveys["key"]), equal_pairs(surveys["pixels"], surveys["look"].any(axis=1))])
 
 
 def lookalike_pairs(surveys: np.ndarray) -> np.ndarray:

@@ -41,9 +41,7 @@ def labelled_photos(data: files.Location, group_by: str = "") -> Listing:
         listing = _from_folder(url, os.fspath(data), labelled=True)
         names = {photo.label.lower() for photo in listing.photos}
         if (names & PHOTO_FOLDERS and names & {"labels", "annotations"}) or "jpegimages" in names:
-            raise UsageError(
-                f"{data} labels pixels, not whole photos; train on it with --preset stf or deep-segment"
-            )
+            raise UsageError(f"{data} labels pixels, not whole photos; train on it with --preset stf or deep-segment")
     elif url.lower().endswith(LIST_SUFFIXES):
         listing = _from_list(url, os.fspath(data), ("path", "label"))
     else:
@@ -57,9 +55,7 @@ def labelled_photos(data: files.Location, group_by: str = "") -> Listing:
         spellings[photo.label.casefold()].add(photo.label)
     for names in spellings.values():
         if len(names) > 1:
-            listing.notes.append(
-                f"{' and '.join(sorted(names))} differ only in case, and are separate classes"
-            )
+            listing.notes.append(f"{' and '.join(sorted(names))} differ only in case, and are separate classes")
     return listing
 
 
@@ -109,9 +105,7 @@ def _from_folder(url: str, shown: str, *, labelled: bool) -> Listing:
         elif labelled and not folders:
             listing.skipped.append(Skipped(name, "not in a class folder"))
         elif len(candidates) > 1:
-            listing.skipped.append(
-                Skipped(name, f"has two masks, {candidates[0].url} and {candidates[1].url}")
-            )
+            listing.skipped.append(Skipped(name, f"has two masks, {candidates[0].url} and {candidates[1].url}"))
         elif split in with_masks and not candidates:
             listing.skipped.append(Skipped(name, "has no mask, though other photos have"))
         else:
@@ -128,9 +122,7 @@ def _from_folder(url: str, shown: str, *, labelled: bool) -> Listing:
     return listing
 
 
-_BY_SUBFOLDER = (
-    "every class has subfolders, so each stays on one side of a split; --group-by none turns that off"
-)
+_BY_SUBFOLDER = "every class has subfolders, so each stays on one side of a split; --group-by none turns that off"
 
 
 def _key(file: File) -> tuple[str, ...]:
@@ -160,7 +152,7 @@ def _set_masks_aside(found: list[File]) -> tuple[list[File], dict[tuple[str, ...
         photos.append((file._replace(parts=tuple(kept)), "mask" in roles))
     keys = {_key(file) for file, is_mask in photos if not is_mask}
     folders = {key[:-1] for key in keys}
-    plain, suffixed = [], []
+    plain, suffixed = list[File](), list[File]()
     for file, is_mask in photos:
         key = _key(file)
         bare = (*key[:-1], _MASK_SUFFIX.sub("", key[-1]))

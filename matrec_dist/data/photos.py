@@ -87,9 +87,7 @@ def pixel_labels(photo: Photo, loaded: Loaded) -> np.ndarray:
         require_same_shape("its annotation", truth.shape or shape, shape)
         return annotations.from_shapes(truth.shapes, shape, truth.fill)
     if truth.url is None:
-        return np.where(loaded.image.mask, truth.legend.classes.index(photo.label), truth.fill).astype(
-            np.uint8
-        )
+        return np.where(loaded.image.mask, truth.legend.classes.index(photo.label), truth.fill).astype(np.uint8)
     try:
         labels = annotations.from_picture(read_bytes(truth.url), truth.legend)
     except UnreadablePhoto as error:
@@ -101,9 +99,7 @@ def pixel_labels(photo: Photo, loaded: Loaded) -> np.ndarray:
 def read_labelled(photo: Photo, size: int) -> tuple[Image, np.ndarray]:
     """The whole photo and its labels, both at the working size."""
     loaded = load(photo, size)
-    labels = cv2.resize(
-        pixel_labels(photo, loaded), loaded.image.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
-    )
+    labels = cv2.resize(pixel_labels(photo, loaded), loaded.image.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     return Image(loaded.image.rgb), labels
 
 

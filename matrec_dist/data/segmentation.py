@@ -27,19 +27,13 @@ def annotated_photos(data: files.Location, group_by: str = "", background: str =
     listing = with_pixel_labels(data, background)
     if listing is None:
         listing = layouts.labelled_photos(data, group_by)
-        legend = legends.from_names(
-            sorted({photo.label for photo in listing.photos}) + [background] * bool(background)
-        )
+        legend = legends.from_names(sorted({photo.label for photo in listing.photos}) + [background] * bool(background))
         truth = Annotation(legend, fill=legends.number(legend, background))
         listing.photos = [replace(photo, truth=truth) for photo in listing.photos]
-        listing.notes.append(
-            "these photos have one label each, which stands for all their pixels, or their mask's"
-        )
+        listing.notes.append("these photos have one label each, which stands for all their pixels, or their mask's")
         return listing
     if not listing.photos:
-        raise UsageError(
-            f"no annotated photos in {data}" + "".join(f" ({p}: {why})" for p, why in listing.skipped[:1])
-        )
+        raise UsageError(f"no annotated photos in {data}" + "".join(f" ({p}: {why})" for p, why in listing.skipped[:1]))
     layouts.regroup(listing, group_by)
     return listing
 
@@ -71,10 +65,7 @@ def _from_pictures(url: str, pictures: list[File], photo: MakePhoto) -> Listing 
     legend, photo_folders = legends.read_legend(url), PHOTO_FOLDERS | {"jpegimages"}
     if "segmentationclass" in folders:
         legend = legend or legends.voc()
-    if not (
-        folders & photo_folders
-        and folders & (LABEL_FOLDERS if legend else LABEL_FOLDERS - layouts.MASK_FOLDERS)
-    ):
+    if not (folders & photo_folders and folders & (LABEL_FOLDERS if legend else LABEL_FOLDERS - layouts.MASK_FOLDERS)):
         return None
     if legend is None:
         raise UsageError(f"{url} needs a classes.csv, with the columns class,r,g,b or class,index")
@@ -127,23 +118,17 @@ def _from_json(jsons: list[File], pictures: list[File], photo: MakePhoto, backgr
                 if source:
                     drawn.append((source, size, shapes, file))
                 else:
-                    listing.skipped.append(
-                        Skipped(path, f"{file.url} names it, but no one photo has that name")
-                    )
+                    listing.skipped.append(Skipped(path, f"{file.url} names it, but no one photo has that name"))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             reason = f"lacks {error}" if isinstance(error, KeyError) else error
-            listing.skipped.append(
-                Skipped(file.url, f"not a LabelMe or COCO file that can be read: {reason}")
-            )
+            listing.skipped.append(Skipped(file.url, f"not a LabelMe or COCO file that can be read: {reason}"))
     if not drawn and not (listing.skipped and len({f.parts[:-1] for f in pictures}) < 2):
         return None
     names = sorted({name for _, _, shapes, _ in drawn for name, *_ in shapes})
     legend = legends.from_names([background] * bool(background) + names)
     for source, size, shapes, file in drawn:
         numbered = tuple(Shape(legends.number(legend, name), *rest) for name, *rest in shapes)
-        made = photo(
-            source, Annotation(legend, None, numbered, size, legends.number(legend, background)), file.stamp
-        )
+        made = photo(source, Annotation(legend, None, numbered, size, legends.number(legend, background)), file.stamp)
         words = [SPLITS[word] for word in re.findall("[a-z]+", file.stem.lower()) if word in SPLITS]
         own_file = source.stem == file.stem
         listing.photos.append(made if made.split or own_file or not words else replace(made, split=words[0]))
@@ -162,11 +147,7 @@ def _labelme(document: Any) -> Iterator[tuple[str, Any, list[Any]]]:
         (clean(str(shape["label"])), shape.get("shape_type") or "polygon", shape["points"], shape.get("mask"))
         for shape in document["shapes"]
     ]
-    yield (
-        document.get("imagePath") or "",
-        _size(document.get("imageHeight"), document.get("imageWidth")),
-        shapes,
-    )
+    yield (document.get("imagePath") or "", _size(document.get("imageHeight"), document.get("imageWidth")), shapes)
 
 
 def _coco(document: Any) -> Iterator[tuple[str, Any, list[Any]]]:

@@ -1,16 +1,14 @@
 """What a first, quick look at a photo tells: whether it opens, what it holds, what it resembles."""
 
-from datetime import datetime
-
 import cv2
 import numpy as np
 from PIL import ExifTags
 
+from matrec_dist.data.dates import in_seconds
 from matrec_dist.data.photos import Photo, load, pixel_labels
 from matrec_dist.files import digest
 
 VERSION = 1
-EPOCH = datetime(1970, 1, 1)
 SURVEY = np.dtype(
     [
         ("key", "S32"),  # the photo's and the mask's bytes
@@ -31,7 +29,7 @@ def survey(photo: Photo) -> np.ndarray:
     if photo.truth:
         mask_content += pixel_labels(photo, loaded).tobytes()
     file = digest(content)
-    camera = [str((decoded.exif or {}).get(tag)) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
+    camera = [str(decoded.exif and decoded.exif.get(tag)) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
     record = (
         digest(file, mask_content),
         file,
@@ -39,7 +37,7 @@ def survey(photo: Photo) -> np.ndarray:
         perceptual_hash(image.grey),
         decoded.shape,
         int(digest(camera)[:15], 16),
-        int((taken - EPOCH).total_seconds()) if (taken := decoded.taken) else 0,
+        in_seconds(taken) if (taken := decoded.taken) else 0,
     )
     return np.array([record], SURVEY)
 

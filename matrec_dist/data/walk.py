@@ -29,9 +29,7 @@ class File(NamedTuple):
         return os.path.splitext(self.parts[-1])[0]
 
 
-def walk(
-    url: str, parts: tuple[str, ...] = (), above: tuple[str, ...] = (), *, also: str = "/"
-) -> Iterator[File]:
+def walk(url: str, parts: tuple[str, ...] = (), above: tuple[str, ...] = (), *, also: str = "/") -> Iterator[File]:
     """Every image below ``url``, known by its suffix or else by its content, and every file ending in ``also``."""
     if not files.is_remote(url):
         real = files.join(os.path.realpath(url), "")

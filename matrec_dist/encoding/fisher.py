@@ -39,9 +39,9 @@ class Fisher(Encoding):
 
     def encoder(self, dictionary: Arrays) -> Encoder:
         mixture = Mixture(dictionary["weights"], dictionary["means"], dictionary["variances"])
-        return lambda found: mixture.fisher_vector(
-            self._project(dictionary, found.values, found.positions)
-        ).astype(np.float16)
+        return lambda found: mixture.fisher_vector(self._project(dictionary, found.values, found.positions)).astype(
+            np.float16
+        )
 
     def _project(self, dictionary: Arrays, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
         points = values @ dictionary["axes"]
@@ -93,9 +93,7 @@ def _fill_powers(points: np.ndarray, powers: np.ndarray) -> None:
 
 
 @kernel
-def _accumulate(
-    powers: np.ndarray, logs: np.ndarray, offsets: np.ndarray, mass: np.ndarray, sums: np.ndarray
-) -> None:
+def _accumulate(powers: np.ndarray, logs: np.ndarray, offsets: np.ndarray, mass: np.ndarray, sums: np.ndarray) -> None:
     """Only a few Gaussians have any share of a descriptor, so only those are visited."""
     count, width = sums.shape
     near, shares = np.empty(count + 1, np.uint32), np.empty(count, np.float32)

@@ -38,9 +38,7 @@ class Forest(NamedTuple):
             forest.tests.shape == (count, 6)
             and forest.thresholds.shape == forest.paths.shape == forest.children.shape == (count,)
             and np.isin(forest.tests[:, 0], kinds).all()
-            and all(
-                part.min() >= 0 and part.max() < count for part in (forest.roots, forest.children + inner)
-            )
+            and all(part.min() >= 0 and part.max() < count for part in (forest.roots, forest.children + inner))
             and forest.children.min() >= 0
             and 0 <= reads.min() <= reads.max() < below
             and 1 <= forest.paths.min() <= forest.paths.max() < 2**31
@@ -64,9 +62,7 @@ class Forest(NamedTuple):
     def leaves(self, data: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """``(trees, samples)``: the node where each sample ends."""
         rectangles = bool(self.tests[0, 0] == RECTANGLE)
-        return _descend(
-            data, samples, rectangles, self.roots, self.tests, self.thresholds, self.children, self.depth
-        )
+        return _descend(data, samples, rectangles, self.roots, self.tests, self.thresholds, self.children, self.depth)
 
     def codes(self, level: int) -> np.ndarray:
         """For each node, which of a full tree's ``2**level`` nodes it lies under, or leftmost above."""
@@ -81,10 +77,7 @@ def rows_as_samples(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def pair_tests(width: int, rng: np.random.Generator) -> np.ndarray:
     tests = np.zeros((50_000, 6), np.int16)
-    tests[:, 0], tests[:, 1:3] = (
-        rng.integers(RECTANGLE, size=len(tests)),
-        rng.integers(width, size=(len(tests), 2)),
-    )
+    tests[:, 0], tests[:, 1:3] = (rng.integers(RECTANGLE, size=len(tests)), rng.integers(width, size=(len(tests), 2)))
     return tests
 
 
@@ -107,16 +100,7 @@ def grow(
     """
     labels = np.zeros(len(samples), np.uint8) if y is None else y
     picks, thresholds, children, paths = _grow(
-        data,
-        samples,
-        labels.astype(np.int32),
-        weights.astype(np.float32),
-        pool,
-        y is None,
-        depth,
-        tries,
-        least,
-        seed,
+        data, samples, labels.astype(np.int32), weights.astype(np.float32), pool, y is None, depth, tries, least, seed
     )
     return Forest(np.zeros(1, np.int32), pool[picks], thresholds, children, paths)
 
@@ -124,9 +108,7 @@ def grow(
 def distributions(forest: Forest, leaves: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """``(nodes, classes)``: the weighted share of each class among the samples at each leaf."""
     places = (leaves.astype(np.int64) * len(weights) + y).ravel()
-    counts = (
-        np.bincount(places, minlength=len(forest.paths) * len(weights)).reshape(-1, len(weights)) * weights
-    )
+    counts = np.bincount(places, minlength=len(forest.paths) * len(weights)).reshape(-1, len(weights)) * weights
     return (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
 
 

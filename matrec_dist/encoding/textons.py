@@ -16,19 +16,15 @@ TextonDepth = Annotated[int, Interval(ge=4, le=14)]
 Tries = Annotated[int, Interval(ge=1, le=10_000)]
 
 
-def texton_tree(
-    values: np.ndarray, y: np.ndarray | None, depth: int, tries: int, seed: int, width: int = 0
-) -> Forest:
-    """One tree on the rows of ``values``, or their first ``width`` columns, its classes weighted by inverse frequency."""
+def texton_tree(values: np.ndarray, y: np.ndarray | None, depth: int, tries: int, seed: int, width: int = 0) -> Forest:
+    """One tree on the rows of ``values``, or their first ``width`` columns, with rare classes weighted up."""
     counts = np.ones(1) if y is None else np.bincount(y)
     weights, pool = (
         counts.max() / np.maximum(counts, 1),
         forest.pair_tests(width or values.shape[1], np.random.default_rng(seed)),
     )
     tries = 3 if y is None else tries  # many tries at an even split would find nothing but noise
-    return forest.grow(
-        *forest.rows_as_samples(values), y, weights, pool, depth=depth, tries=tries, least=8, seed=seed
-    )
+    return forest.grow(*forest.rows_as_samples(values), y, weights, pool, depth=depth, tries=tries, least=8, seed=seed)
 
 
 def level_counts(deepest: np.ndarray) -> list[np.ndarray]:
@@ -41,9 +37,7 @@ def level_counts(deepest: np.ndarray) -> list[np.ndarray]:
 
 def bag_of_textons(codes: np.ndarray, depth: int) -> np.ndarray:
     """Every node's count, weighted so that the intersection of two bags is their pyramid match."""
-    levels = level_counts(
-        np.stack([np.bincount(tree, minlength=2**depth) for tree in codes]).astype(np.float32)
-    )
+    levels = level_counts(np.stack([np.bincount(tree, minlength=2**depth) for tree in codes]).astype(np.float32))
     return np.concatenate([counts.ravel() / 2 ** (up + 1) for up, counts in enumerate(levels)])
 
 
@@ -64,9 +58,7 @@ class Textons(Encoding):
         for _ in range(self.trees):
             some = rng.permutation(len(sample.values))[: -(-len(sample.values) // 2)]
             y = sample.labels[some] if self.supervised else None
-            trees.append(
-                texton_tree(sample.values[some], y, self.depth, self.tries, int(rng.integers(2**31)))
-            )
+            trees.append(texton_tree(sample.values[some], y, self.depth, self.tries, int(rng.integers(2**31))))
         return Forest.joined(trees)._asdict() | {"width": np.array(sample.values.shape[1])}
 
     def encoder(self, dictionary: Arrays) -> Encoder:

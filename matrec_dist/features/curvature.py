@@ -11,11 +11,12 @@ SCALES = (2, 8, 16)
 def curvature(image: Image) -> Descriptors:
     """How far each edge turns, in radians, over 2, 8 and 16 pixels either side (Liu et al. 2010, 3c).
 
-    Returns ``(n_edge_points, 3)`` values. Near a chain's end, the span is what the chain has left.
+    Returns ``(n_edge_points, 3)`` square roots, since most turns are slight.
+    Near a chain's end, the span is what the chain has left.
     """
     edges = image.edges
     cross, dot = _turns(edges.chains, edges.index)
-    return image.describe(np.arctan2(cross, dot), edges.points, 2 * SCALES[-1])
+    return image.describe(np.sqrt(np.arctan2(cross, dot)), edges.points, 2 * SCALES[-1])
 
 
 @kernel

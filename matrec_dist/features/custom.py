@@ -31,13 +31,9 @@ def from_function(function: Callable[..., Any]) -> Feature:
         found = function(image, **options)
         if not isinstance(found, Descriptors):
             rows = np.atleast_2d(np.asarray(found, np.float32))
-            found = Descriptors(
-                rows, np.full((len(rows), 2), 0.5, np.float32), np.ones(len(rows), np.float32)
-            )
+            found = Descriptors(rows, np.full((len(rows), 2), 0.5, np.float32), np.ones(len(rows), np.float32))
         if found.values.ndim != 2 or not np.isfinite(found.values).all():
-            raise UsageError(
-                f"the feature {function.__name__} must return finite numbers in 1 or 2 dimensions"
-            )
+            raise UsageError(f"the feature {function.__name__} must return finite numbers in 1 or 2 dimensions")
         return found
 
     trial = function(Image(np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)))

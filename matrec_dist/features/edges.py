@@ -14,9 +14,7 @@ FAINTEST = 2 * GAIN / 255  # half a grey level across an edge; anything fainter 
 
 class Edges(NamedTuple):
     chains: np.ndarray  #: ``(m, 2)`` rows and columns of all edge pixels, chain after chain
-    index: (
-        np.ndarray
-    )  #: ``(n, 3)`` for each sampled pixel: its place in ``chains``, its chain's first and last
+    index: np.ndarray  #: ``(n, 3)`` for each sampled pixel: its place in ``chains``, its chain's first and last
     points: np.ndarray  #: ``(n, 2)`` the sampled pixels: every other one, inside the mask
     normals: np.ndarray  #: ``(n,)`` direction of the gradient there, in radians
 

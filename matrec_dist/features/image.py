@@ -87,9 +87,7 @@ class Image:
             return self
         if factor not in self._scaled:
             height, width = (max(1, round(side * factor)) for side in self.shape)
-            self._scaled[factor] = Image(
-                resize(self.rgb, (height, width)), resize_mask(self.mask, (height, width))
-            )
+            self._scaled[factor] = Image(resize(self.rgb, (height, width)), resize_mask(self.mask, (height, width)))
         return self._scaled[factor]
 
     def grid(self, step: int, margin: int = 0) -> np.ndarray:
@@ -122,6 +120,10 @@ def gradients(plane: np.ndarray) -> Gradients:
     """Central differences in polar form."""
     dx, dy = (cv2.Sobel(plane, cv2.CV_32F, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))
     return Gradients(*cv2.cartToPolar(dx, dy))
+
+
+def mirrored(pixels: np.ndarray, margin: int) -> np.ndarray:
+    return cv2.copyMakeBorder(pixels, margin, margin, margin, margin, cv2.BORDER_REFLECT_101)
 
 
 def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

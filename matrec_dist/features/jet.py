@@ -12,7 +12,7 @@ SIGMAS = np.array([0.6, 1.2, 2.0, 3.0])
 RADIUS = 12
 RADII = np.minimum(np.ceil(4 * SIGMAS), RADIUS).astype(np.int64)
 WAVELENGTH = 4.0  # in sigmas
-WEBER = 0.03  # the response below which contrast is not compressed (Varma and Zisserman 2005)
+WEBER = 0.003  # the response below which contrast is not compressed (Varma and Zisserman 2005)
 
 
 def jet(image: Image, *, step: Step = 5) -> Descriptors:

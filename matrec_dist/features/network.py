@@ -30,17 +30,11 @@ def deep(
 
     tower = image_tower(network, weights, device, precision)
     cells = max(1, (side or tower.side) // tower.patch)
-    boxes = [
-        tuple(slice(*np.flatnonzero(i.mask.any(axis=a))[[0, -1]] + (0, 1)) for a in (1, 0)) for i in images
-    ]
+    boxes = [tuple(slice(*np.flatnonzero(i.mask.any(axis=a))[[0, -1]] + (0, 1)) for a in (1, 0)) for i in images]
     pairs = list(zip(images, boxes, strict=True))
-    pixels = np.stack(
-        [_squeezed(image.rgb[box], cells * tower.patch, cells * tower.patch) for image, box in pairs]
-    )
+    pixels = np.stack([_squeezed(image.rgb[box], cells * tower.patch, cells * tower.patch) for image, box in pairs])
     inside = np.stack([resize_mask(image.mask[box], (cells, cells)).ravel() for image, box in pairs])
-    return [
-        image.summarise(vector) for image, vector in zip(images, tower.pooled(pixels, inside), strict=True)
-    ]
+    return [image.summarise(vector) for image, vector in zip(images, tower.pooled(pixels, inside), strict=True)]
 
 
 def deep_tokens(
@@ -63,9 +57,7 @@ def deep_tokens(
 
     for (rows, columns), run in groupby(images, grid):
         alike = list(run)
-        pixels = np.stack(
-            [_squeezed(image.rgb, rows * tower.patch, columns * tower.patch) for image in alike]
-        )
+        pixels = np.stack([_squeezed(image.rgb, rows * tower.patch, columns * tower.patch) for image in alike])
         for image, tokens in zip(alike, tower.tokens(pixels), strict=True):
             inside = resize_mask(image.mask, (rows, columns))
             points = (np.argwhere(inside) + 0.5) * np.divide(image.shape, (rows, columns)) - 0.5
@@ -87,10 +79,7 @@ def pin(options: dict[str, Any]) -> dict[str, Any]:
 
         placement("cuda", options["precision"])
     local = os.path.isdir(os.path.expanduser(name))
-    return options | {
-        "network": str(path.absolute()) if local else name,
-        "weights": network_weights.checksum(path),
-    }
+    return options | {"network": str(path.absolute()) if local else name, "weights": network_weights.checksum(path)}
 
 
 def memory(options: dict[str, Any]) -> int:

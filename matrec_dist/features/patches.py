@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from annotated_types import Interval
 
-from matrec_dist.features.image import Descriptors, Image, Step
-from matrec_dist.features.jet import WEBER
+from matrec_dist.features.image import Descriptors, Image, Step, mirrored
 from matrec_dist.simd import kernel
 
 Width = Annotated[int, Interval(ge=1, le=15)]
@@ -32,17 +31,15 @@ def patch(image: Image, *, step: Step = 3, width: Width = 5) -> Descriptors:
     """Grey patches of the standardised image, their contrast compressed (Varma and Zisserman 2009)."""
     grey = cv2.cvtColor(image.rgb, cv2.COLOR_RGB2GRAY)
     found = _patches(image, grey, step, width)
-    mean, spread = (
-        float(moment.item()) / 255 for moment in cv2.meanStdDev(grey, mask=image.mask.view(np.uint8))
-    )
+    mean, spread = (float(moment.item()) / 255 for moment in cv2.meanStdDev(grey, mask=image.mask.view(np.uint8)))
     values = (found.values - mean) / max(spread, 1 / 255)
     norms = np.linalg.norm(values, axis=1, keepdims=True) + 1e-6
-    return Descriptors(values * (np.log1p(norms / WEBER) / norms), found.positions, found.scales)
+    return Descriptors(values * (np.log1p(norms / 0.03) / norms), found.positions, found.scales)
 
 
 def _patches(image: Image, pixels: np.ndarray, step: int, width: int) -> Descriptors:
     points = image.grid(step)
-    padded = cv2.copyMakeBorder(pixels, *[width // 2] * 4, cv2.BORDER_REFLECT_101)
+    padded = mirrored(pixels, width // 2)
     channels = pixels.size // image.mask.size
     values = _copy(padded.reshape(len(padded), -1), points, width, channels)
     return image.describe(values, points, width)

@@ -15,9 +15,7 @@ _FALLOFF = np.exp(-0.5 * ((np.arange(4) - 1.5) / 2) ** 2)
 CELL_WEIGHTS = np.outer(_FALLOFF, _FALLOFF).astype(np.float32)
 
 
-def sift(
-    image: Image, *, step: Step = 5, cell: Cell = 4, root: bool = False, floor: Contrast = 0.0
-) -> Descriptors:
+def sift(image: Image, *, step: Step = 5, cell: Cell = 4, root: bool = False, floor: Contrast = 0.0) -> Descriptors:
     """4x4 cells of ``cell`` pixels, with 8 orientation bins each, on every ``step``-th pixel.
 
     Returns ``(n, 128)`` values of unit length. ``root`` gives RootSIFT (Arandjelovic and Zisserman 2012).
@@ -53,9 +51,7 @@ def _cell_centres(used: np.ndarray, offsets: np.ndarray, side: int) -> tuple[np.
 
 
 @kernel
-def _pool(
-    magnitude: np.ndarray, angle: np.ndarray, rows: np.ndarray, columns: np.ndarray, cell: int
-) -> np.ndarray:
+def _pool(magnitude: np.ndarray, angle: np.ndarray, rows: np.ndarray, columns: np.ndarray, cell: int) -> np.ndarray:
     """The 8 orientation planes under a triangular window, at the given rows and columns only."""
     height, width = magnitude.shape
     span = 2 * cell - 1

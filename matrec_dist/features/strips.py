@@ -3,7 +3,7 @@
 import numpy as np
 
 from matrec_dist.features.image import Descriptors, Image
-from matrec_dist.simd import kernel
+from matrec_dist.simd import kernel, load, store, total
 
 CELLS, BINS = 6, 12
 LENGTH, WIDTH = 18, 3
@@ -17,7 +17,7 @@ def edge_slice(image: Image) -> Descriptors:
     """Histograms of gradient orientation across each edge.
 
     Gloss and translucency show as intensity changes along an edge's normal (Liu et al. 2010, 3d).
-    Returns ``(n, 72)`` values of unit length; none for an image without edges.
+    Returns ``(n, 72)`` values; none for an image without edges.
     """
     return _strip_histograms(image, ACROSS)
 
@@ -59,11 +59,14 @@ def _inside(mask: np.ndarray, points: np.ndarray, directions: np.ndarray) -> np.
 def _histograms(
     magnitude: np.ndarray, angle: np.ndarray, points: np.ndarray, directions: np.ndarray, normals: np.ndarray
 ) -> np.ndarray:
-    """Orientations are relative to the edge's normal, and shared between the two nearest bins."""
+    """Orientations are relative to the edge's normal, and shared between the two nearest bins.
+
+    As in HOG, each cell is normalised by itself; those far fainter than their strip stay short.
+    """
     width, count = np.uint32(magnitude.shape[1]), LENGTH * WIDTH
     magnitudes, angles = magnitude.ravel(), angle.ravel()
     out = np.zeros((len(points), CELLS * BINS), np.float32)
-    pixels = np.empty(count, np.uint32)
+    pixels, norms = np.empty(count, np.uint32), np.empty(CELLS, np.float32)
     for i in range(len(points)):
         y, x = np.float32(points[i, 0] + 0.5), np.float32(points[i, 1] + 0.5)
         dy, dx, normal = directions[i, 0], directions[i, 1], normals[i]
@@ -77,9 +80,11 @@ def _histograms(
             upper = magnitudes[pixels[k]] * (place - np.float32(low))
             histogram[_CELL_STARTS[k] + low % np.uint32(BINS)] += magnitudes[pixels[k]] - upper
             histogram[_CELL_STARTS[k] + (low + np.uint32(1)) % np.uint32(BINS)] += upper
-        energy = np.float32(1e-12)
-        for k in range(CELLS * BINS):
-            energy += histogram[k] * histogram[k]
-        for k in range(CELLS * BINS):
-            histogram[k] /= np.sqrt(energy)
+        for cell in range(CELLS):
+            values = load(out, (i * CELLS + cell) * BINS, BINS)
+            norms[cell] = total(values * values)
+        floor = np.float32(0.1) * np.sqrt(norms.sum()) + np.float32(1e-6)
+        for cell in range(CELLS):
+            at = (i * CELLS + cell) * BINS
+            store(out, at, load(out, at, BINS) * (1 / (np.sqrt(norms[cell]) + floor)))
     return out

@@ -16,6 +16,7 @@ class Posterior(NamedTuple):
     topics: np.ndarray  #: ``(topics, words)`` Dirichlet parameters of the topics
     alphas: np.ndarray  #: ``(classes, topics)`` each class's Dirichlet
     documents: np.ndarray  #: ``(documents, topics)`` Dirichlet parameters of the proportions
+    eta: float  #: the topics' symmetric prior
 
 
 def digamma(x: np.ndarray) -> np.ndarray:
@@ -52,14 +53,16 @@ def improve(
     alphas = np.full((y.max() + 1, topic_count), alpha, np.float32)
     members = (y == np.arange(len(alphas))[:, None]) / np.bincount(y)[:, None].astype(np.float32)
     logs = expected_logs(alphas[y] + counts.sum(axis=1, keepdims=True) / topic_count)
+    topic_logs = expected_logs(topics)
     while True:
-        theta, beta = _weights(logs), _weights(expected_logs(topics))
+        theta, beta = _weights(logs), _weights(topic_logs)
         ratios = _ratios(counts, theta, beta)
         documents = alphas[y] + theta * (ratios @ beta.T)
         topics = eta + beta * (theta.T @ ratios)
-        logs = expected_logs(documents)
+        logs, topic_logs = expected_logs(documents), expected_logs(topics)
+        eta = float(_better_alphas(np.full((1, counts.shape[1]), eta), topic_logs.mean(dtype=float))[0, 0])
         alphas = _better_alphas(alphas, members @ logs)
-        yield Posterior(topics, alphas, documents)
+        yield Posterior(topics, alphas, documents, eta)
 
 
 def _better_alphas(alphas: np.ndarray, mean_logs: np.ndarray) -> np.ndarray:
@@ -90,22 +93,18 @@ def _minus_divergence(posteriors: np.ndarray, priors: np.ndarray) -> np.ndarray:
     from scipy.special import gammaln
 
     q, p = posteriors.astype(np.float64), np.atleast_2d(priors).astype(np.float64)
-    normalisers = (
-        gammaln(p.sum(axis=1)) - gammaln(p).sum(axis=1) - gammaln(q.sum(axis=1)) + gammaln(q).sum(axis=1)
-    )
+    normalisers = gammaln(p.sum(axis=1)) - gammaln(p).sum(axis=1) - gammaln(q.sum(axis=1)) + gammaln(q).sum(axis=1)
     return normalisers + ((p - q) * expected_logs(q)).sum(axis=1)
 
 
-def document_bounds(
-    counts: np.ndarray, topics: np.ndarray, alpha: np.ndarray, documents: np.ndarray
-) -> np.ndarray:
+def document_bounds(counts: np.ndarray, topics: np.ndarray, alpha: np.ndarray, documents: np.ndarray) -> np.ndarray:
     """Each document's variational lower bound on its log likelihood (Liu et al. 2010, equation 3)."""
     expected = _weights(expected_logs(documents)) @ _weights(expected_logs(topics))
     return (counts * np.log(expected)).sum(axis=1, dtype=np.float64) + _minus_divergence(documents, alpha)
 
 
-def bound(counts: np.ndarray, y: np.ndarray, posterior: Posterior, eta: float) -> float:
+def bound(counts: np.ndarray, y: np.ndarray, posterior: Posterior) -> float:
     """The whole corpus's bound, with the topics' own term."""
-    topics, alphas, documents = posterior
+    topics, alphas, documents, eta = posterior
     own = _minus_divergence(topics, np.full(topics.shape[1], eta))
     return float(document_bounds(counts, topics, alphas[y], documents).sum() + own.sum())

@@ -27,14 +27,14 @@ class SVM(Classifier):
 
     kernel: Literal["linear", "intersection", "chi2"] = "linear"
     c: Annotated[float, Interval(gt=0, le=1e6)] = 3.0  #: the cost of a margin error: 1 / (lambda * images)
+    #: Proportions are raised to this before a kernel, which tames bursts of one word (Boughorbel et al. 2005).
+    power: Annotated[float, Interval(gt=0, le=1)] = 1.0
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         signs = np.where(y == np.arange(y.max() + 1)[:, None], np.float32(1), np.float32(-1))
         return self.learn_signs(x, signs, class_weights(y)[y], blocks, seed)
 
-    def learn_signs(
-        self, x: Rows, signs: np.ndarray, costs: np.ndarray, blocks: Sequence[Block], seed: int
-    ) -> Arrays:
+    def learn_signs(self, x: Rows, signs: np.ndarray, costs: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         """``signs`` is ``(classes, images)``, so an image may belong to several classes."""
         slack, signs = (0.5 / (self.c * costs)).astype(np.float32), np.ascontiguousarray(signs)
         if len(slack) > EXACT_IMAGES or len(slack) * x.shape[1] > EXACT_VALUES:
@@ -74,9 +74,9 @@ class SVM(Classifier):
             elif self.kernel == "linear":
                 flat.append(np.sqrt(proportions(part) * share))
             elif mapped:
-                flat.append(additive.feature_map(proportions(part) * share, self.kernel))
+                flat.append(additive.feature_map(proportions(part**self.power) * share, self.kernel))
             else:
-                curved.append(proportions(part) * share)
+                curved.append(proportions(part**self.power) * share)
         return np.hstack(flat), np.hstack(curved)
 
     def _gather(self, x: Rows, blocks: Sequence[Block], mapped: bool) -> list[np.ndarray]:
@@ -97,10 +97,7 @@ class SVM(Classifier):
         duals = np.zeros_like(signs)
         mean = self._prepare(x[runs[0]], blocks, mapped=True)[0].mean(axis=0)
         weights, bias = np.zeros((len(signs), len(mean)), np.float32), np.zeros((len(signs), 1), np.float32)
-        state, kept = (
-            {"weights": np.zeros_like(weights), "bias": np.zeros(len(signs), np.float32)},
-            PASSES // 3,
-        )
+        state, kept = ({"weights": np.zeros_like(weights), "bias": np.zeros(len(signs), np.float32)}, PASSES // 3)
         rng = np.random.default_rng(seed)
         for remaining in range(PASSES, 0, -1):
             for run in rng.permutation(len(runs)):
@@ -108,9 +105,7 @@ class SVM(Classifier):
                 flat = self._prepare(x[indices], blocks, mapped=True)[0] - mean
                 own, own_signs = duals[:, indices].copy(), signs[:, indices].copy()
                 margins = weights @ flat.T + bias
-                _descend(
-                    flat @ flat.T + 1, own_signs, slack[indices], own, margins, 2, int(rng.integers(2**31))
-                )
+                _descend(flat @ flat.T + 1, own_signs, slack[indices], own, margins, 2, int(rng.integers(2**31)))
                 change, duals[:, indices] = own - duals[:, indices], own
                 weights += change @ flat
                 bias += change.sum(axis=1, keepdims=True)

@@ -25,16 +25,12 @@ def placement(device: str, precision: str) -> tuple[str, Any]:
         device, quick = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         device, quick = "cpu", torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-    return device, torch.bfloat16 if precision == "bfloat16" or (
-        precision == "auto" and quick
-    ) else torch.float32
+    return device, torch.bfloat16 if precision == "bfloat16" or (precision == "auto" and quick) else torch.float32
 
 
 def _load(kind: Any, path: Any, dtype: Any) -> Any:
     try:
-        model, report = kind.from_pretrained(
-            path, dtype=dtype, use_safetensors=True, output_loading_info=True
-        )
+        model, report = kind.from_pretrained(path, dtype=dtype, use_safetensors=True, output_loading_info=True)
     except Exception as error:
         raise MatrecError(f"the network in {path} does not load: {str(error).splitlines()[0]}") from None
     if missing := [name for name in report["missing_keys"] if "pooler" not in name]:
@@ -52,13 +48,11 @@ class ImageTower:
         self.side: int = 224 if self.family == "dinov2" else self.model.config.image_size
         given = weights.config(path, "preprocessor_config.json")
         self.mean, self.std = (
-            255 * np.float32(given.get(key, [0.5] * 3)) for key in ("image_mean", "image_std")
+            255 * np.array(given.get(key, [0.5] * 3), np.float32) for key in ("image_mean", "image_std")
         )
 
     def _forward(self, pixels: np.ndarray) -> Any:
-        batch = (
-            torch.from_numpy((pixels - self.mean) / self.std).permute(0, 3, 1, 2).to(self.device, self.dtype)
-        )
+        batch = torch.from_numpy((pixels - self.mean) / self.std).permute(0, 3, 1, 2).to(self.device, self.dtype)
         resized = self.family != "dinov2" and pixels.shape[1:3] != (self.side, self.side)
         return self.model(pixel_values=batch, **({"interpolate_pos_encoding": True} if resized else {}))
 
@@ -101,9 +95,7 @@ def embed_texts(network: str, checksum: str, texts: Sequence[str]) -> np.ndarray
     model = _load(transformers.SiglipTextModel, path, torch.float32)
     tokenizer = transformers.AutoTokenizer.from_pretrained(path)
     length = model.config.max_position_embeddings
-    ids = tokenizer(
-        [text.lower() for text in texts], padding="max_length", max_length=length, truncation=True
-    )
+    ids = tokenizer([text.lower() for text in texts], padding="max_length", max_length=length, truncation=True)
     with torch.inference_mode():
         pooled = model(input_ids=torch.tensor(ids["input_ids"])).pooler_output
         return torch.nn.functional.normalize(pooled).numpy()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import re
+import sys
 from contextlib import suppress
 from functools import lru_cache
 from importlib.util import find_spec
@@ -20,9 +21,7 @@ FAMILIES = ("siglip", "siglip_vision_model", "dinov2", "dinov2_with_registers", 
 def folder(network: str) -> Path:
     """A local folder, else the hub's cache, else a download."""
     if not (find_spec("torch") and find_spec("transformers")):
-        raise MatrecError(
-            "pretrained networks need matrec's `deep` extra: in the checkout, pip install '.[deep]'"
-        )
+        raise MatrecError("pretrained networks need matrec's `deep` extra: in the checkout, pip install '.[deep]'")
     path = Path(network).expanduser()
     if not path.is_dir():
         path = _from_hub(network)
@@ -39,11 +38,11 @@ def _complete(path: Path) -> bool:
 
 def _from_hub(name: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        raise MatrecError(
-            f"the network {name} is neither a folder here nor a hub name; give its folder with --network"
-        )
-    from huggingface_hub import snapshot_download
+        raise MatrecError(f"the network {name} is neither a folder here nor a hub name; give its folder with --network")
+    from huggingface_hub import snapshot_download, utils
 
+    if not sys.stderr.isatty():
+        utils.disable_progress_bars()
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     with suppress(OSError):
         if _complete(cached := Path(snapshot_download(name, allow_patterns=FILES, local_files_only=True))):

@@ -26,16 +26,12 @@ class Design:
     key: str
 
     @staticmethod
-    def write(
-        work: Work, labels: np.ndarray, roles: np.ndarray, places: Mapping[str, Sequence[Place]]
-    ) -> "Design":
+    def write(work: Work, labels: np.ndarray, roles: np.ndarray, places: Mapping[str, Sequence[Place]]) -> "Design":
         segments: dict[str, int] = {}
         layouts: dict[bytes, int] = {}  # columns that were computed together lie in the same places
         layout_of = {}
         for column, found in places.items():
-            layout = np.array(
-                [(segments.setdefault(name, len(segments)), row) for name, row in found], np.int32
-            )
+            layout = np.array([(segments.setdefault(name, len(segments)), row) for name, row in found], np.int32)
             layout_of[column] = layouts.setdefault(layout.tobytes(), len(layouts))
         stacked = np.frombuffer(b"".join(layouts), np.int32).reshape(len(layouts), -1, 2)
         attributes = {"segments": list(segments), "layouts": layout_of}

@@ -47,9 +47,7 @@ class Experiment:
         return digest(*(array.tobytes() for array in arrays), self.protocol.seed)
 
     def job(self, recipe: Recipe, fold: int | None = None) -> Job:
-        columns = tuple(
-            self.columns[b.key, fold if b.coder.uses_labels else None].key for b in recipe.branches
-        )
+        columns = tuple(self.columns[b.key, fold if b.coder.uses_labels else None].key for b in recipe.branches)
         return Job(self.design, self.number, recipe, columns, self.protocol.seed)
 
     def _key(self, job: Job, *task: object) -> str:
@@ -63,9 +61,7 @@ class Experiment:
         for recipe, fold in product(recipes, self.folds):
             keys.append(self._key(job := self.job(recipe, fold), fold))
             tasks[keys[-1]] = partial(job.validate, fold)
-        self.work.records(
-            "scoring candidates", "scores", dict(reversed(tasks.items()))
-        )  # the slowest are last
+        self.work.records("scoring candidates", "scores", dict(reversed(tasks.items())))  # the slowest are last
         stored = (self.work.store.get("scores", key) for key in keys)
         for recipe in recipes:
             records = [next(stored) for _ in self.folds]

@@ -6,8 +6,9 @@ from math import prod
 
 import numpy as np
 
-from matrec_dist.models.base import Block, balanced_subset, chunks, columns, proportions
+from matrec_dist.models.base import Block, balanced_subset, chunks
 from matrec_dist.models.calibration import ABSENT
+from matrec_dist.models.familiarity import embedded
 from matrec_dist.pipeline.design import Design, Matrix
 from matrec_dist.pipeline.protocol import NEVER_HELD_OUT, TEST
 from matrec_dist.settings.recipe import Branch, Recipe
@@ -61,31 +62,19 @@ class Job:
         return {"scores": self._scores(self.design.store.get("fits", fit)[1], self._matrix(photos, photos))}
 
     def explain(self, fit: str) -> Arrays:
-        """Some training photos' own scores, and their vectors' first two principal components."""
+        """Some training photos' own scores and `embedded` vectors, and their first two principal components."""
         train = np.flatnonzero(self.design.roles(self.split) != TEST)
         photos = train[balanced_subset(self.design.labels[train], SHOWN)]
         x = self._matrix(photos, photos)
-        gram = np.zeros((len(photos), len(photos)), np.float32)
-        for branch, column in zip(self.recipe.branches, self.columns, strict=True):
-            one = Matrix(self.design, [column], photos, photos)
-            [(part, block)] = columns(one[:], blocks_of([branch], one.shapes))
-            if block.kind == "descriptors":
-                part = np.nan_to_num(part).reshape(len(part), -1, block.dims).mean(axis=1)
-            part = np.sqrt(proportions(part)) if block.kind == "counts" else part
-            part -= part.mean(axis=0)
-            gram += block.weight * (part @ part.T)
-        variances, axes = np.linalg.eigh(gram)
+        examples = np.concatenate([embedded(x[run], blocks_of(self.recipe.branches, x.shapes)) for run in chunks(x)])
+        centred = examples - examples.mean(axis=0)
+        variances, axes = np.linalg.eigh(centred @ centred.T)
         scores = self._scores(self.design.store.get("fits", fit)[1], x)
-        return {
-            "photos": photos,
-            "scores": scores,
-            "plane": axes[:, :-3:-1] * np.sqrt(abs(variances[:-3:-1])),
-        }
+        plane = axes[:, :-3:-1] * np.sqrt(abs(variances[:-3:-1]))
+        return {"photos": photos, "scores": scores, "examples": examples, "plane": plane}
 
 
-def all_scores(
-    recipe: Recipe, state: Arrays, x: np.ndarray, blocks: Sequence[Block], count: int
-) -> np.ndarray:
+def all_scores(recipe: Recipe, state: Arrays, x: np.ndarray, blocks: Sequence[Block], count: int) -> np.ndarray:
     """Scores for all ``count`` classes, though training may have lacked some."""
     known = recipe.learner.class_scores(state, x, blocks)
     scores = np.full((len(x), count), ABSENT, np.float32)

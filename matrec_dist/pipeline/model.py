@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, PositiveFloat
 from matrec_dist.data.photos import Source
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.files import digest
+from matrec_dist.models.base import Block
 from matrec_dist.models.calibration import probabilities
 from matrec_dist.pipeline.extraction import Extracted, Output, extract, require_evidence
 from matrec_dist.pipeline.fitting import all_scores, blocks_of
@@ -36,7 +37,7 @@ class Description(BaseModel):
 @dataclass
 class Model:
     description: Description
-    stages: Mapping[str, Arrays]  #: ``branch<n>``, ``classifier`` and ``training``
+    stages: Mapping[str, Arrays]  #: ``branch<n>``, ``classifier``, ``familiar`` and ``training``
 
     @property
     def dictionaries(self) -> list[Arrays]:
@@ -63,24 +64,19 @@ class Model:
     @cached_property
     def stamp(self) -> str:
         """Tells this model from any other."""
-        return digest(
-            self.recipe.key, self.description.model_dump(exclude={"recipe"}), self.trained_on.tobytes()
-        )
+        return digest(self.recipe.key, self.description.model_dump(exclude={"recipe"}), self.trained_on.tobytes())
 
-    def classify(self, vectors: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
-        """Probabilities, from each image's vector for each branch."""
-        x = np.stack(
-            [np.concatenate([part.ravel() for part in parts], dtype=np.float32) for parts in vectors]
-        )
+    def score(self, vectors: Sequence[Sequence[np.ndarray]]) -> tuple[np.ndarray, list[Block], np.ndarray]:
+        """From each image's vector for each branch: the classifier's matrix, its blocks, and its scores."""
+        x = np.stack([np.concatenate([part.ravel() for part in parts], dtype=np.float32) for parts in vectors])
         blocks = blocks_of(self.recipe.branches, [part.shape for part in vectors[0]])
-        scores = all_scores(self.recipe, self.stages["classifier"], x, blocks, len(self.classes))
-        return probabilities(scores, self.description.sharpness)
+        return x, blocks, all_scores(self.recipe, self.stages["classifier"], x, blocks, len(self.classes))
 
     def predict(self, sources: Sequence[Source]) -> list[np.ndarray | UnreadablePhoto]:
         """Each photo's probabilities, or why it has none."""
         results = [require_evidence(result) for result in extract(sources, self.outputs)]
         vectors = [result.vectors for result in results if isinstance(result, Extracted)]
-        rows = iter(self.classify(vectors) if vectors else ())
+        rows = iter(probabilities(self.score(vectors)[2], self.description.sharpness) if vectors else ())
         return [next(rows) if isinstance(result, Extracted) else result for result in results]
 
     def pack(self) -> bytes:
@@ -95,9 +91,5 @@ def fingerprints(surveys: np.ndarray) -> np.ndarray:
 
 def seen(trained_on: np.ndarray, surveys: np.ndarray) -> np.ndarray:
     """Which of the surveyed photos are among the `fingerprints`."""
-    known, asked = (
-        np.ascontiguousarray(prints).view("S16")[..., 0] for prints in (trained_on, fingerprints(surveys))
-    )
-    return np.isin(asked[:, 0], known[:, 0]) | (
-        np.isin(asked[:, 1], known[:, 1]) & surveys["look"].any(axis=1)
-    )
+    known, asked = (np.ascontiguousarray(prints).view("S16")[..., 0] for prints in (trained_on, fingerprints(surveys)))
+    return np.isin(asked[:, 0], known[:, 0]) | (np.isin(asked[:, 1], known[:, 1]) & surveys["look"].any(axis=1))

@@ -24,9 +24,7 @@ class Previous:
         hashes = dataset.surveys["file"].astype(str)
         tested, trained = np.isin(hashes, list(self.predicted)), np.isin(hashes, list(self.trained))
         if not tested.any():
-            raise MatrecError(
-                "none of the earlier run's test photos is in this data set; train without --from"
-            )
+            raise MatrecError("none of the earlier run's test photos is in this data set; train without --from")
         alike = np.isin(dataset.groups, dataset.groups[tested]) & ~trained
         tested = np.where(dataset.sides == "train", False, tested | alike) | (dataset.sides == "test")
         return Split(np.flatnonzero(~tested), np.flatnonzero(tested))

@@ -29,17 +29,11 @@ def usable(dataset: Dataset, protocol: Protocol) -> Dataset:
     dataset = dataset.without(dataset.conflicts())
     given = given_split(dataset, protocol)
     if given and not len(given.train):
-        raise MatrecError(
-            "the data set gives no training photos; add a train folder, or --set given_split=false"
-        )
+        raise MatrecError("the data set gives no training photos; add a train folder, or --set given_split=false")
     least = LEAST_A_CLASS - bool(given)
-    counts = np.bincount(
-        dataset.labels[given.train] if given else dataset.labels, minlength=len(dataset.classes)
-    )
+    counts = np.bincount(dataset.labels[given.train] if given else dataset.labels, minlength=len(dataset.classes))
     if (counts >= least).sum() < 2:
-        found = ", ".join(
-            f"{name} has {count}" for name, count in zip(dataset.classes[:8], counts, strict=False)
-        )
+        found = ", ".join(f"{name} has {count}" for name, count in zip(dataset.classes[:8], counts, strict=False))
         if dataset.skipped:
             path, reason = dataset.skipped[0]
             found += f"{'; ' * bool(found)}{len(dataset.skipped)} skipped, such as {path}: {reason}"
@@ -61,9 +55,7 @@ def make_splits(dataset: Dataset, protocol: Protocol) -> list[Split]:
         return [given]
     if protocol.folds == "groups":
         if not all(photo.group for photo in dataset.photos):
-            raise UsageError(
-                "--folds groups needs groups: subfolders in every class, a group column or --group-by"
-            )
+            raise UsageError("--folds groups needs groups: subfolders in every class, a group column or --group-by")
         made = splits.leave_one_out(groups)
     elif protocol.folds:
         made = splits.folds(labels, groups, int(protocol.folds), [protocol.seed])
@@ -73,9 +65,7 @@ def make_splits(dataset: Dataset, protocol: Protocol) -> list[Split]:
     if len(made) < (2 if protocol.folds == "groups" else int(protocol.folds)) or not all(
         len(split.test) and len(set(labels[split.train])) > 1 for split in made
     ):
-        raise MatrecError(
-            f"the photos form only {groups.max() + 1} independent groups, too few to split this way"
-        )
+        raise MatrecError(f"the photos form only {groups.max() + 1} independent groups, too few to split this way")
     return made
 
 

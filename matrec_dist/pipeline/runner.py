@@ -56,12 +56,7 @@ class Runner:
         self.timings[stage] += time.perf_counter() - began  # type: ignore[assignment]
 
     def map_batches(
-        self,
-        stage: str,
-        function: Callable[[list[T]], list[R]],
-        items: Sequence[T],
-        size: int,
-        ahead: int = AHEAD,
+        self, stage: str, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int = AHEAD
     ) -> Iterator[R | UnreadablePhoto]:
         """One result for each item, in order and as they come. Where results are large, lower ``ahead``."""
         if not items:
@@ -109,7 +104,7 @@ class Runner:
             return []
         with self._stage(stage, len(tasks)) as advance:
             if not self._connect:
-                return [(on_one_thread(task), advance(1))[0] for task in tasks]  # type: ignore[func-returns-value]
+                return [task() for task in tasks]
             from distributed import KilledWorker, as_completed
 
             keys = [f"{stage.replace(' ', '_')}-{uuid.uuid4().hex}" for _ in tasks]
@@ -153,7 +148,7 @@ def _guarded(function: Callable[[T], R], batch: list[T]) -> list[R | UnreadableP
     return results
 
 
-def each(function: Callable[[T], R]) -> Callable[[list[T]], list[R | UnreadablePhoto]]:
+def each(function: Callable[[Any], R]) -> Callable[[list[Any]], list[R | UnreadablePhoto]]:
     """A batch function from one for a single photo, whose failure becomes its result."""
     return partial(_guarded, function)
 

@@ -68,14 +68,12 @@ def select(plan: Plan, judge: Judge, progress: Progress) -> Selection:
         return Selection(best(points), points=points)
     rounds: list[list[Trial]] = []
     if plan.command == "search":
-        searched = recipes if plan.protocol.tune == "every" else recipes[:1]
-        leader, rounds = greedy_search(
-            recipes[0].branches, lambda sets: best_of_each(judge, [_on(s, searched) for s in sets]), progress
-        )
-        recipes = _on(leader.recipe.branches, recipes)
+        first = recipes[0]  # the classifier's settings are chosen for the winning set only
+        leader, rounds = greedy_search(first.branches, lambda sets: judge([_on(s, first) for s in sets]), progress)
+        recipes = [_on(leader.recipe.branches, recipe) for recipe in recipes]
     choices = judge(recipes)
     return Selection(best(choices), rounds=rounds, choices=choices)
 
 
-def _on(branches: list[Branch], recipes: Sequence[Recipe]) -> list[Recipe]:
-    return [recipe.model_copy(update={"branches": branches}) for recipe in recipes]
+def _on(branches: list[Branch], recipe: Recipe) -> Recipe:
+    return recipe.model_copy(update={"branches": branches})

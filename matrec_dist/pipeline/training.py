@@ -7,6 +7,7 @@ import numpy as np
 
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.splits import Split
+from matrec_dist.models import familiarity
 from matrec_dist.models.calibration import probabilities
 from matrec_dist.pipeline import protocol, vectors
 from matrec_dist.pipeline.design import Design
@@ -56,7 +57,7 @@ def train(work: Work, dataset: Dataset, plan: Plan, previous: Previous | None = 
         scores, explanation = experiment.test(selection.winner.recipe, fit, explain=number == 0)
         tests.append(Tested(split, probabilities(scores, selection.winner.sharpness), selection))
         if number == 0:
-            model = _model(experiment, selection, split, fit)
+            model = _model(experiment, selection, split, fit, explanation)
             costs = _point_seconds(experiment, selection, places)
             outcome = Outcome(dataset, model, tests, explanation, experiment.held_out, costs)
     return outcome
@@ -88,37 +89,29 @@ def _columns(dataset: Dataset, plan: Plan, roles: np.ndarray) -> dict[tuple[str,
             train = roles != protocol.TEST
             if fold is not None:
                 train = (roles >= protocol.NEVER_HELD_OUT) & (roles != fold)
-            columns[branch.key, fold] = vectors.plan_column(
-                dataset, branch, np.flatnonzero(train), plan.protocol.seed
-            )
+            columns[branch.key, fold] = vectors.plan_column(dataset, branch, np.flatnonzero(train), plan.protocol.seed)
     return columns
 
 
-def _model(experiment: Experiment, selection: Selection, split: Split, fit: str) -> Model:
+def _model(experiment: Experiment, selection: Selection, split: Split, fit: str, explanation: Arrays) -> Model:
     dataset, store, refit = experiment.dataset, experiment.work.store, experiment.protocol.refit
     recipe, columns = selection.winner.recipe, experiment.job(selection.winner.recipe).columns
     description = Description(
-        classes=dataset.classes,
-        recipe=recipe,
-        columns=list(columns),
-        sharpness=selection.winner.sharpness,
-        refit=refit,
+        classes=dataset.classes, recipe=recipe, columns=list(columns), sharpness=selection.winner.sharpness, refit=refit
     )
     pairs = enumerate(zip(columns, recipe.branches, strict=True))
     stages = {f"branch{index}": vectors.dictionary(store, key, branch) for index, (key, branch) in pairs}
     stages["classifier"] = store.get("fits", experiment.fit(recipe, everything=True) if refit else fit)[1]
+    folds = experiment.roles[explanation["photos"]]
+    stages["familiar"] = familiarity.learn(explanation["examples"], folds, selection.winner.scores)
     stages["training"] = {"photos": fingerprints(dataset.surveys if refit else dataset.surveys[split.train])}
     return Model(description, stages)
 
 
-def _point_seconds(
-    experiment: Experiment, selection: Selection, places: dict[str, list[Place]]
-) -> list[float]:
+def _point_seconds(experiment: Experiment, selection: Selection, places: dict[str, list[Place]]) -> list[float]:
     store, costs = experiment.work.store, {}
     for column, *_ in experiment.columns.values() if selection.points else ():
         fitted = store.has("dictionaries", column)
         costs[column] = store.seconds(column, places[column])
         costs[column] += store.get("dictionaries", column)[0]["seconds"] if fitted else 0
-    return [
-        t.seconds + sum(map(costs.__getitem__, experiment.job(t.recipe).columns)) for t in selection.points
-    ]
+    return [t.seconds + sum(map(costs.__getitem__, experiment.job(t.recipe).columns)) for t in selection.points]

@@ -37,9 +37,7 @@ def plan_column(dataset: Dataset, branch: Branch, train: np.ndarray, seed: int) 
         return Column(branch.key, branch)
     teachers = train[balanced_subset(dataset.labels[train], branch.sample_images)].tolist()
     labels = dataset.labels[teachers].tolist() if branch.coder.uses_labels else None
-    return Column(
-        digest(branch.key, seed, [dataset.keys[i] for i in teachers], labels), branch, tuple(teachers)
-    )
+    return Column(digest(branch.key, seed, [dataset.keys[i] for i in teachers], labels), branch, tuple(teachers))
 
 
 def fit_dictionaries(work: Work, dataset: Dataset, columns: Sequence[Column], seed: int) -> dict[str, str]:
@@ -50,11 +48,7 @@ def fit_dictionaries(work: Work, dataset: Dataset, columns: Sequence[Column], se
     draws, sources = {}, {}
     for key, (_, branch, teachers) in missing.items():
         total = max(branch.samples, SAMPLES_A_WORD * branch.encoding_options.get("words", 0))
-        count = (
-            len(branch.scales)
-            if branch.extractor.whole_image
-            else min(MOST_A_PHOTO, -(-total // len(teachers)))
-        )
+        count = len(branch.scales) if branch.extractor.whole_image else min(MOST_A_PHOTO, -(-total // len(teachers)))
         sources[key] = name = digest("sample", branch.descriptor_key, count, seed)
         draws[name] = branch, count
         wanted.setdefault(name, []).extend(Row(dataset.keys[i], dataset.photos[i]) for i in teachers)
@@ -65,9 +59,7 @@ def fit_dictionaries(work: Work, dataset: Dataset, columns: Sequence[Column], se
         tasks = {}
         for key, (_, branch, teachers) in sorted(missing.items(), key=lambda item: -_cost(item[1].branch)):
             rows = [places[sources[key]][dataset.keys[index]] for index in teachers]
-            tasks[key] = partial(
-                _fit, work.store, branch, sources[key], rows, dataset.labels[list(teachers)], seed
-            )
+            tasks[key] = partial(_fit, work.store, branch, sources[key], rows, dataset.labels[list(teachers)], seed)
         work.records("fitting dictionaries", "dictionaries", tasks)
     return failures
 
@@ -87,17 +79,14 @@ def _vectors(photos: list[Photo], outputs: list[Output]) -> tuple[list[Any], lis
     return vectors, [seconds[place] for place in range(len(outputs))]
 
 
-def _fit(
-    store: Store, branch: Branch, column: str, places: list[Place], labels: np.ndarray, seed: int
-) -> Arrays:
+def _fit(store: Store, branch: Branch, column: str, places: list[Place], labels: np.ndarray, seed: int) -> Arrays:
     drawn = store.read(column, places)
     rows = drawn.reshape(-1, drawn.shape[-1])
     order = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(rows[:, 0])))
     if not len(order):  # blank photos have no edges, say; the feature then tells nothing
         rows, order = np.zeros_like(rows[:1]), np.zeros(1, np.int64)
     return branch.coder.fit(
-        Sample(rows[order, :-2], rows[order, -2:], labels[order // drawn.shape[1]], seed),
-        partial(kmeans, seed=seed),
+        Sample(rows[order, :-2], rows[order, -2:], labels[order // drawn.shape[1]], seed), partial(kmeans, seed=seed)
     )
 
 
@@ -118,6 +107,4 @@ def _stored_dictionary(store: Store, key: str) -> Arrays:
 
 def _encode(store: Store, branches: Mapping[str, Branch], photos: list[Photo], keys: list[str]) -> Any:
     encoders = [branches[key].coder.encoder(dictionary(store, key, branches[key])) for key in keys]
-    return _vectors(
-        photos, [Output(branches[key], encoder) for key, encoder in zip(keys, encoders, strict=True)]
-    )
+    return _vectors(photos, [Output(branches[key], encoder) for key, encoder in zip(keys, encoders, strict=True)])

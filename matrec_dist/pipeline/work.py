@@ -35,9 +35,7 @@ class Work:
     runner: Runner
     strict: bool = False
 
-    def fill(
-        self, stage: str, wanted: Mapping[str, Sequence[Row]], compute: Compute, most: int = 64
-    ) -> Filled:
+    def fill(self, stage: str, wanted: Mapping[str, Sequence[Row]], compute: Compute, most: int = 64) -> Filled:
         """Make sure that each column has its rows. A photo is opened once, for all that it lacks."""
         self.lease.claim(wanted)
         places, failures = self.store.locate(wanted), {}

@@ -52,9 +52,7 @@ def confusion_context(matrix: np.ndarray, classes: Sequence[str]) -> dict[str, A
     """Each row as shares, and the commonest mistakes, which stand in where there are too many classes."""
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
     mistakes = shares * (1 - np.eye(len(matrix)))
-    worst = zip(
-        *np.unravel_index(np.argsort(-mistakes, axis=None, kind="stable")[:30], matrix.shape), strict=True
-    )
+    worst = zip(*np.unravel_index(np.argsort(-mistakes, axis=None, kind="stable")[:30], matrix.shape), strict=True)
     return {
         "classes": classes,
         "counts": matrix,
@@ -66,19 +64,12 @@ def confusion_context(matrix: np.ndarray, classes: Sequence[str]) -> dict[str, A
 def _training(outcome: Outcome) -> dict[str, Any]:
     if not outcome.explanation:
         return {"training_rates": None, "plane": None}
-    dataset, (photos, scores, plane) = (
-        outcome.dataset,
-        map(outcome.explanation.get, ("photos", "scores", "plane")),
-    )
+    dataset, (photos, scores, plane) = (outcome.dataset, map(outcome.explanation.get, ("photos", "scores", "plane")))
     assert photos is not None and scores is not None and plane is not None  # noqa: PT018
     labels = dataset.labels[photos]
     series = [
-        Series(
-            name,
-            *plane[labels == label].T.tolist(),
-            [dataset.photos[i].name for i in photos[labels == label]],
-        )
-        for label, name in enumerate(dataset.classes)
+        Series(name, plane[own, 0].tolist(), plane[own, 1].tolist(), [dataset.photos[i].name for i in photos[own]])
+        for name, own in zip(dataset.classes, labels == np.arange(len(dataset.classes))[:, None], strict=True)
     ]
     return {
         "training_rates": metrics.recalls(metrics.confusion(labels, scores.argmax(axis=1), len(series))),
@@ -102,12 +93,7 @@ def _choices(selection: Selection) -> list[tuple[str, float, float, bool]]:
     trials, chosen = selection.choices, selection.winner.recipe.options
     varied = [key for key in chosen if any(trial.recipe.options[key] != chosen[key] for trial in trials)]
     return [
-        (
-            ", ".join(f"{key} = {t.recipe.options[key]}" for key in varied),
-            t.accuracy,
-            t.log_loss,
-            t is selection.winner,
-        )
+        (", ".join(f"{key} = {t.recipe.options[key]}" for key in varied), t.accuracy, t.log_loss, t is selection.winner)
         for t in trials
         if varied
     ]
@@ -120,14 +106,9 @@ def _sweep_charts(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         names, lines = list(dict.fromkeys(str(row[setting]) for row in rows)), defaultdict(list)
         for row in rows:
             lines[", ".join(f"{other} = {row[other]}" for other in settings if other != setting)].append(row)
-        for key, title, gain in (
-            ("validation_accuracy", "validation accuracy (%)", 100),
-            ("seconds", "seconds", 1),
-        ):
+        for key, title, gain in (("validation_accuracy", "validation accuracy (%)", 100), ("seconds", "seconds", 1)):
             series = [
-                Series(
-                    name, [names.index(str(row[setting])) for row in held], [gain * row[key] for row in held]
-                )
+                Series(name, [names.index(str(row[setting])) for row in held], [gain * row[key] for row in held])
                 for name, held in lines.items()
             ]
             charts.append(chart(series, setting, title, names=names))
@@ -144,9 +125,7 @@ def _galleries(outcome: Outcome, matrix: np.ndarray) -> dict[str, list[list[tupl
     each, galleries = 2 if len(hardest) <= 40 else 1, {}
     for label in sorted(hardest):
         actual, said = labels[test] == label, predicted == label
-        hits, false, missed = (
-            np.flatnonzero(m)[:each] for m in (actual & said, ~actual & said, actual & ~said)
-        )
+        hits, false, missed = (np.flatnonzero(m)[:each] for m in (actual & said, ~actual & said, actual & ~said))
         galleries[classes[label]] = [
             [(int(index), "") for index in train[labels[train] == label][:each]],
             [(int(test[i]), f"{confidence[i]:.0%} sure") for i in hits],

@@ -70,11 +70,7 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
     dataset, count, splits = outcome.dataset, len(outcome.model.classes), []
 
     def calibration(truth: np.ndarray, chances: np.ndarray) -> dict[str, float]:
-        return {
-            "calibration_error": metrics.calibration_error(
-                chances.max(axis=1), chances.argmax(axis=1) == truth
-            )
-        }
+        return {"calibration_error": metrics.calibration_error(chances.max(axis=1), chances.argmax(axis=1) == truth)}
 
     for split, chances, selection in outcome.tests:
         truth = dataset.labels[split.test]
@@ -135,9 +131,7 @@ def tables(outcome: Outcome) -> dict[str, bytes]:
 
     def predictions() -> Iterator[list[Any]]:
         for number, (split, chances, _) in enumerate(outcome.tests):
-            for index, row in sorted(
-                zip(split.test, chances, strict=True), key=lambda pair: photos[pair[0]].name
-            ):
+            for index, row in sorted(zip(split.test, chances, strict=True), key=lambda pair: photos[pair[0]].name):
                 photo = photos[index]
                 yield [photo.name, classes[row.argmax()], row.max(), *row.tolist(), photo.label, number]
 
@@ -153,7 +147,5 @@ def tables(outcome: Outcome) -> dict[str, bytes]:
         "splits.csv": csv_bytes(SPLIT_COLUMNS, sides()),
     }
     if outcome.held_out is not None:
-        made["review.csv"] = csv_bytes(
-            ["path", "label", "suggested", "confidence", "p_label"], disputes(outcome)
-        )
+        made["review.csv"] = csv_bytes(["path", "label", "suggested", "confidence", "p_label"], disputes(outcome))
     return made

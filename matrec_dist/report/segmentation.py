@@ -37,9 +37,7 @@ def label_picture(labels: np.ndarray, colours: np.ndarray) -> Pillow.Image:
     return picture
 
 
-def overlay(
-    rgb: np.ndarray, labels: np.ndarray, shares: dict[str, float], colours: np.ndarray
-) -> Pillow.Image:
+def overlay(rgb: np.ndarray, labels: np.ndarray, shares: dict[str, float], colours: np.ndarray) -> Pillow.Image:
     """The photo tinted by class, at its own size, with a legend in its corner."""
     tint = np.asarray(label_picture(labels, colours).convert("RGB"))
     picture = Pillow.fromarray(cv2.addWeighted(rgb, 0.5, tint, 0.5, 0))
@@ -48,9 +46,7 @@ def overlay(
     for place, (label, (name, share)) in enumerate(item for item in listed if item[1][1] >= LEAST_IN_LEGEND):
         top, line, text = place * (size * 3 // 2), size * 3 // 2, f"{' '.join(name.split())} {share:.0%}"
         pen.rectangle((0, top, line + size // 2 + pen.textlength(text, font_size=size), top + line), "white")
-        pen.rectangle(
-            (size // 4, top + size // 4, size * 5 // 4, top + size * 5 // 4), tuple(colours[label].tolist())
-        )
+        pen.rectangle((size // 4, top + size // 4, size * 5 // 4, top + size * 5 // 4), tuple(colours[label].tolist()))
         pen.text((line, top + size // 8), text, "black", font_size=size)
     return picture
 

@@ -50,9 +50,7 @@ def _strips(image: Image, turn: float) -> np.ndarray:
     panel = np.full((STRIP_ROWS * cell_height, STRIP_COLUMNS * cell_width, 3), 255, np.uint8)
     side, step = np.indices((strips.WIDTH, strips.LENGTH), np.float32)
     side, step = side - side.mean(), step - step.mean()
-    for place, index in enumerate(
-        np.random.default_rng(0).permutation(len(inside))[: STRIP_ROWS * STRIP_COLUMNS]
-    ):
+    for place, index in enumerate(np.random.default_rng(0).permutation(len(inside))[: STRIP_ROWS * STRIP_COLUMNS]):
         (y, x), (dy, dx) = image.edges.points[inside[index]].tolist(), directions[index]
         strip = cv2.remap(image.rgb, x + step * dx - side * dy, y + step * dy + side * dx, cv2.INTER_LINEAR)
         top, left = place // STRIP_COLUMNS * cell_height, place % STRIP_COLUMNS * cell_width

@@ -6,9 +6,7 @@ import numpy as np
 from matrec_dist.features.image import Image
 
 
-def altered(
-    image: Image, labels: np.ndarray, view: int, rng: np.random.Generator
-) -> tuple[Image, np.ndarray]:
+def altered(image: Image, labels: np.ndarray, view: int, rng: np.random.Generator) -> tuple[Image, np.ndarray]:
     """View 0 is the image itself. Others are scaled, rotated, sheared and relit, and odd ones flipped."""
     if not view:
         return image, labels

@@ -19,7 +19,7 @@ COLOUR_SIGMA = 12.0  # in 8-bit Lab
 @dataclass
 class Segmenter:
     #: How strongly cells of like colour draw each other to one class; 0 also makes upsampling plain.
-    smoothing: Annotated[float, Interval(ge=0, le=20)] = 3.0
+    smoothing: Annotated[float, Interval(ge=0, le=20)] = 0.5
     accepts: ClassVar[tuple[Kind, ...]]
     version: ClassVar[int] = 1
 
@@ -64,10 +64,7 @@ def balanced_draw(labels: np.ndarray, count: int, rng: np.random.Generator) -> n
     sizes = np.bincount(labels, minlength=VOID + 1)
     sizes[VOID] = 0
     quotas = np.minimum(np.ceil(count * np.sqrt(sizes) / max(1, np.sqrt(sizes).sum())), sizes).astype(int)
-    drawn = [
-        rng.choice(np.flatnonzero(labels == label), quotas[label], replace=False)
-        for label in quotas.nonzero()[0]
-    ]
+    drawn = [rng.choice(np.flatnonzero(labels == label), quotas[label], replace=False) for label in quotas.nonzero()[0]]
     return np.sort(np.concatenate([np.zeros(0, np.int64), *drawn]))
 
 
@@ -75,9 +72,7 @@ def cell_counts(labels: np.ndarray, shape: tuple[int, int], classes: int) -> np.
     """``(rows, columns, classes)``: each class's pixels in each cell of a grid laid over ``labels``."""
     rows, columns = (np.arange(side) * cells // side for side, cells in zip(labels.shape, shape, strict=True))
     places = (rows[:, None] * shape[1] + columns) * (classes + 1) + np.minimum(labels, classes)
-    return np.bincount(places.ravel(), minlength=shape[0] * shape[1] * (classes + 1)).reshape(*shape, -1)[
-        ..., :-1
-    ]
+    return np.bincount(places.ravel(), minlength=shape[0] * shape[1] * (classes + 1)).reshape(*shape, -1)[..., :-1]
 
 
 def cell_labels(labels: np.ndarray, shape: tuple[int, int], classes: int) -> np.ndarray:
@@ -86,15 +81,11 @@ def cell_labels(labels: np.ndarray, shape: tuple[int, int], classes: int) -> np.
     return np.where(counts.any(axis=2), counts.argmax(axis=2), VOID).astype(np.uint8)
 
 
-_BY_COLOUR = (np.exp(-8 * np.arange(512) / COLOUR_SIGMA**2) + 1e-3).astype(
-    np.float32
-)  # by squared distance / 16
+_BY_COLOUR = (np.exp(-8 * np.arange(512) / COLOUR_SIGMA**2) + 1e-3).astype(np.float32)  # by squared distance / 16
 
 
 @kernel
-def _average(
-    values: np.ndarray, colours: np.ndarray, targets: np.ndarray, reach: int, sigma: float
-) -> np.ndarray:
+def _average(values: np.ndarray, colours: np.ndarray, targets: np.ndarray, reach: int, sigma: float) -> np.ndarray:
     """For each pixel of ``targets``, the mean of the cells near it in place and in colour."""
     (height, width, lanes), span = values.shape, 2 * reach + 1
     out = np.empty((targets.shape[0], targets.shape[1], lanes), np.float32)
@@ -117,18 +108,9 @@ def _average(
                     for k in range(span):
                         column, distance = np.uint64(near[1, x, k]), 0
                         for channel in range(3):
-                            distance += (
-                                np.int32(colours[row, column, channel]) - targets[y, x, channel]
-                            ) ** 2
-                        weight = (
-                            by_place[0, y, j]
-                            * by_place[1, x, k]
-                            * _BY_COLOUR[np.uint64(min(distance >> 4, 511))]
-                        )
-                        sums = (
-                            sums
-                            + load(values, (near[0, y, j] * width + near[1, x, k]) * lanes + lane, 8) * weight
-                        )
+                            distance += (np.int32(colours[row, column, channel]) - targets[y, x, channel]) ** 2
+                        weight = by_place[0, y, j] * by_place[1, x, k] * _BY_COLOUR[np.uint64(min(distance >> 4, 511))]
+                        sums = sums + load(values, (near[0, y, j] * width + near[1, x, k]) * lanes + lane, 8) * weight
                         mass += weight
                 store(out, (y * targets.shape[1] + x) * lanes + lane, sums * (1 / mass))
     return out

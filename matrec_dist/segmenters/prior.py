@@ -19,9 +19,7 @@ COMMONNESS = (0.0, 0.15, 0.3, 0.5)
 
 def learn(x: np.ndarray, present: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
     """One-vs-all SVMs. On bags of textons, the intersection is the pyramid match kernel."""
-    return MACHINE.learn_signs(
-        x, np.where(present.T, 1, -1).astype(np.float32), np.ones(len(x)), blocks, seed
-    )
+    return MACHINE.learn_signs(x, np.where(present.T, 1, -1).astype(np.float32), np.ones(len(x)), blocks, seed)
 
 
 def chances(state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
@@ -43,9 +41,7 @@ def tune(
 
     def merit(choice: tuple[float, float]) -> float:
         factors = priors ** choice[0] * common ** choice[1]
-        said = np.concatenate(
-            [(p * f).argmax(axis=2).ravel() for p, f in zip(probabilities, factors, strict=True)]
-        )
+        said = np.concatenate([(p * f).argmax(axis=2).ravel() for p, f in zip(probabilities, factors, strict=True)])
         matrix = np.stack([np.bincount(said, column, len(areas)) for column in counts.T])
         return sum(metrics.accuracies(matrix).values())
 

@@ -19,7 +19,7 @@ from matrec_dist.encoding import forest
 from matrec_dist.encoding.base import Arrays
 from matrec_dist.encoding.forest import RECTANGLE, Forest
 from matrec_dist.encoding.textons import TextonDepth, Trees, Tries, bag_of_textons, level_counts
-from matrec_dist.features.image import Image, resize
+from matrec_dist.features.image import Image, mirrored, resize
 from matrec_dist.segmenters.base import VOID, Segmenter, balanced_draw, normalised
 from matrec_dist.simd import kernel
 
@@ -41,13 +41,13 @@ class STF(Segmenter):
     tries: Tries = 500
     segment_trees: Annotated[int, Interval(ge=0, le=200)] = 32  #: 0 leaves the texton forest alone
     segment_depth: Annotated[int, Interval(ge=1, le=24)] = 16
-    segment_tries: Tries = 100
-    segment_cells: Annotated[int, Interval(ge=100, le=2_000_000)] = 80_000  #: that each tree learns from
+    segment_tries: Tries = 200
+    segment_cells: Annotated[int, Interval(ge=100, le=2_000_000)] = 120_000  #: that each tree learns from
     prior: bool = True
     accepts = ("counts", "dense")
 
     def padded(self, image: Image) -> np.ndarray:
-        return cv2.copyMakeBorder(image.lab, *[self.patch // 2] * 4, cv2.BORDER_REFLECT_101)
+        return mirrored(image.lab, self.patch // 2)
 
     def draw_patches(
         self, image: Image, labels: np.ndarray, count: int, rng: np.random.Generator
@@ -101,20 +101,14 @@ def _quantised(values: np.ndarray) -> np.ndarray:
 def _plain_planes(image: Image, grid: tuple[int, ...]) -> np.ndarray:
     """Values from 0 to about 1."""
     shape = grid[0], grid[1]
-    colour = (resize(image.lab, shape) - np.float32([0, 78, 68])) / np.float32([255, 110, 130])
+    colour = (resize(image.lab, shape) - np.array([0, 78, 68], np.float32)) / np.array([255, 110, 130], np.float32)
     energy = _orientations(*image.gradients, *grid) * np.float32(grid[0] * grid[1] / image.mask.size)
     strength = energy.sum(axis=2, keepdims=True)
     fine = resize(abs(cv2.Laplacian(image.grey, cv2.CV_32F)), shape)[..., None]
-    position = (np.indices(grid, np.float32).transpose(1, 2, 0) + 0.5) / np.float32(grid)
+    position = (np.indices(grid, np.float32).transpose(1, 2, 0) + 0.5) / np.array(grid, np.float32)
     position[..., 1] = abs(2 * position[..., 1] - 1)
     return np.dstack(
-        [
-            colour,
-            np.sqrt(energy / (strength + 0.003)),
-            2.2 * np.sqrt(strength),
-            fine / (6 * strength + 0.01),
-            position,
-        ]
+        [colour, np.sqrt(energy / (strength + 0.003)), 2.2 * np.sqrt(strength), fine / (6 * strength + 0.01), position]
     )
 
 
@@ -122,16 +116,11 @@ def _plain_planes(image: Image, grid: tuple[int, ...]) -> np.ndarray:
 def _orientations(magnitude: np.ndarray, angle: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """Each cell's gradient, summed in 8 orientations without sign."""
     height, width = magnitude.shape
-    out, cells = (
-        np.zeros((rows, columns, 8), np.float32),
-        (np.arange(width) * columns // width).astype(np.uint32),
-    )
+    out, cells = (np.zeros((rows, columns, 8), np.float32), (np.arange(width) * columns // width).astype(np.uint32))
     for y in range(height):
         row = out[y * rows // height]
         for x in range(width):
-            row[cells[x], np.uint32(angle[y, x] * np.float32(8 / np.pi) + np.float32(0.5)) & 7] += magnitude[
-                y, x
-            ]
+            row[cells[x], np.uint32(angle[y, x] * np.float32(8 / np.pi) + np.float32(0.5)) & 7] += magnitude[y, x]
     return out
 
 
@@ -178,19 +167,10 @@ def rectangle_tests(planes: int, classes: int, rng: np.random.Generator) -> np.n
     """Rectangles of all sizes, half of them round the cell itself; plain, class and node planes alike."""
     count, edges = 50_000, np.array([0, PLAIN_PLANES, PLAIN_PLANES + classes, planes])
     family = rng.choice(3, count, p=[0.35, 0.4, 0.25])
-    sides = (
-        np.exp(rng.uniform(0, np.log(32), (count, 1)) + rng.uniform(-0.5, 0.5, (count, 2)))
-        .clip(1, 32)
-        .astype(int)
-    )
+    sides = np.exp(rng.uniform(0, np.log(32), (count, 1)) + rng.uniform(-0.5, 0.5, (count, 2))).clip(1, 32).astype(int)
     reach = rng.uniform(0, 12, (count, 1)) * (rng.random((count, 1)) < 0.5)
     corners = np.rint(reach * rng.uniform(-1, 1, (count, 2))) - sides // 2
-    columns = [
-        np.full(count, RECTANGLE),
-        rng.integers(edges[family], edges[family + 1]),
-        corners,
-        corners + sides,
-    ]
+    columns = [np.full(count, RECTANGLE), rng.integers(edges[family], edges[family + 1]), corners, corners + sides]
     return np.column_stack(columns).astype(np.int16)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from matrec_dist import files
 from matrec_dist.data.tables import read_toml
-from matrec_dist.settings.options import unknown
+from matrec_dist.settings.names import unknown
 
 PRESETS = str(resources.files("matrec_dist") / "presets")
 Config = files.Location | Mapping[str, Any] | None
@@ -48,9 +48,7 @@ def preset_names() -> list[str]:
     return [entry.name.removesuffix(".toml") for entry in files.entries(PRESETS)]
 
 
-def stack(
-    default: str, preset: str | None, config: Config, flags: Mapping[str, Any]
-) -> tuple[str, list[Assignment]]:
+def stack(default: str, preset: str | None, config: Config, flags: Mapping[str, Any]) -> tuple[str, list[Assignment]]:
     """The preset's name, and all the assignments."""
     table = config if isinstance(config, Mapping) else read_toml(files.absolute(config)) if config else {}
     name = preset or str(table.get("preset", default))

@@ -2,14 +2,14 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from matrec_dist.errors import UsageError
+from matrec_dist.settings.names import unknown
 
 STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 M = TypeVar("M", bound=BaseModel)
@@ -41,19 +41,11 @@ def validated(model: type[M], given: Mapping[str, Any], prefix: str = "") -> M:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"][:1]))
         if first["type"] == "extra_forbidden":
-            raise unknown(
-                "setting", prefix + name, [prefix + field for field in model.model_fields]
-            ) from None
+            raise unknown("setting", prefix + name, [prefix + field for field in model.model_fields]) from None
         if first["type"] == "missing":
             raise UsageError(f"{prefix}{name} is missing") from None
         message = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise UsageError(f"{prefix}{name} cannot be {first['input']!r}: {message}") from None
-
-
-def unknown(what: str, name: str, choices: Iterable[str]) -> UsageError:
-    choices = list(dict.fromkeys(choices))
-    guess = "".join(f" (did you mean {match}?)" for match in get_close_matches(name, choices, 1, 0.75))
-    return UsageError(f"unknown {what} {name!r}{guess}; choose from {', '.join(choices)}")
 
 
 def as_list(value: Any) -> list[Any]:

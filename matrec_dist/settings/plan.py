@@ -57,9 +57,7 @@ def _spelled_out(recipes: list[Recipe]) -> dict[tuple[str, str], Any]:
         common = branch.model_dump(include={"feature", "encoding", "scales", "weight"})
         sections[branch.name] = common | branch.options | branch.encoding_options
     choices = {key: list(dict.fromkeys(other.options[key] for other in recipes)) for key in recipe.options}
-    sections[recipe.classifier] = {
-        key: values if values[1:] else values[0] for key, values in choices.items()
-    }
+    sections[recipe.classifier] = {key: values if values[1:] else values[0] for key, values in choices.items()}
     return {(name, key): value for name, section in sections.items() for key, value in section.items()}
 
 
@@ -94,8 +92,4 @@ def make_plan(command: Command, preset: str | None, config: layers.Config, flags
 
 def _values(given: Any) -> list[Any]:
     """Commas part the values, so that ``+`` can join a list within one."""
-    return (
-        [part.strip() for part in given.split(",") if part.strip()]
-        if isinstance(given, str)
-        else as_list(given)
-    )
+    return [part.strip() for part in given.split(",") if part.strip()] if isinstance(given, str) else as_list(given)

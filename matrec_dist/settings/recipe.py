@@ -50,9 +50,7 @@ class Branch(BaseModel):
     @cached_property
     def descriptor_key(self) -> str:
         """Everything but the photo that decides the descriptors."""
-        options = {
-            k: v for k, v in self.options.items() if not (k in PLACEMENT and "weights" in self.options)
-        }
+        options = {k: v for k, v in self.options.items() if not (k in PLACEMENT and "weights" in self.options)}
         return digest(READER_VERSION, self.feature, self.version, options, self.size, self.scales)
 
     @cached_property
@@ -83,9 +81,7 @@ class Recipe(BaseModel):
 
     @property
     def key(self) -> str:
-        return digest(
-            [[branch.key, branch.weight] for branch in self.branches], self.classifier, self.options
-        )
+        return digest([[branch.key, branch.weight] for branch in self.branches], self.classifier, self.options)
 
     @property
     def features(self) -> list[str]:

@@ -11,7 +11,8 @@ from matrec_dist.features import FEATURES, custom
 from matrec_dist.features.feature import Feature
 from matrec_dist.models import CLASSIFIERS
 from matrec_dist.settings.layers import Assignment
-from matrec_dist.settings.options import as_list, checked, option_names, unknown, validated
+from matrec_dist.settings.names import unknown
+from matrec_dist.settings.options import as_list, checked, option_names, validated
 from matrec_dist.settings.recipe import LEARNERS, Branch, Recipe
 from matrec_dist.settings.schema import BranchSettings, Method, Protocol
 
@@ -53,9 +54,7 @@ def attached(recipe: Recipe, own: Mapping[str, Feature], placement: Mapping[str,
                 "or pass its function: load(path, features=[...])"
             ) from None
         if feature.version != branch.version:
-            raise MatrecError(
-                f"the feature {branch.feature} has changed since the model was trained; train again"
-            )
+            raise MatrecError(f"the feature {branch.feature} has changed since the model was trained; train again")
         options = branch.options | ({"device": "auto", **placement} if feature.pin else {})
         coding = checked(ENCODINGS[branch.encoding], branch.encoding_options, branch.name)
         update = {"options": _feature_options(feature, options, branch.name), "encoding_options": coding}
@@ -72,9 +71,7 @@ class Resolver:
         self.offered: list[str] = []
         self.used: set[str] = set()
 
-    def take(
-        self, items: Sequence[Assignment], section: str, names: Any, bare: bool = True
-    ) -> dict[str, Any]:
+    def take(self, items: Sequence[Assignment], section: str, names: Any, bare: bool = True) -> dict[str, Any]:
         self.offered += [f"{section}.{name}" if section else name for name in names]
         mine = [i for i in items if i.key in names and (i.section == section or (bare and not i.section))]
         self.used |= {item.name for item in mine}
@@ -138,11 +135,7 @@ class Resolver:
         aliases = {item.section: str(item.value) for item in items if item.key == "feature"}
         for item in items:
             if item.name not in self.used and (item.typed or not _exists(item, aliases, self.own)):
-                what = (
-                    "setting for this run's features and classifier"
-                    if _exists(item, aliases, {})
-                    else "setting"
-                )
+                what = "setting for this run's features and classifier" if _exists(item, aliases, {}) else "setting"
                 raise unknown(what, item.name, self.offered)
 
 

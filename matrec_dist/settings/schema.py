@@ -39,7 +39,6 @@ class Protocol(BaseModel):
     validation_folds: Annotated[int, Field(ge=1, le=100)] = 3  #: 1 is the paper's single 3:2 hold-out
     validation_images: Annotated[int, Field(ge=10)] = 4000
     criterion: Literal["accuracy", "log-loss"] = "accuracy"
-    tune: Literal["winner", "every"] = "winner"
 
 
 class Method(BaseModel):

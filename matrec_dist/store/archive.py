@@ -48,9 +48,7 @@ class Archive:
 
     @cached_property
     def names(self) -> list[str]:
-        return [
-            name[: -len("/zarr.json")] for name in self._members.namelist() if name.endswith("/zarr.json")
-        ]
+        return [name[: -len("/zarr.json")] for name in self._members.namelist() if name.endswith("/zarr.json")]
 
     def __getitem__(self, name: str) -> np.ndarray:
         """An array is one raw chunk, so reading it needs none of the codecs that a file might name."""

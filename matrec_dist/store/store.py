@@ -6,7 +6,7 @@ twice is harmless.
 """
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -131,9 +131,7 @@ class Store:
                 values: Any = opened[column]
                 if f"{column}.shapes" in opened.names:
                     shapes = opened[f"{column}.shapes"]
-                    values = list(
-                        map(np.reshape, np.split(values, shapes.prod(axis=1).cumsum()[:-1]), shapes)
-                    )
+                    values = list(map(np.reshape, np.split(values, shapes.prod(axis=1).cumsum()[:-1]), shapes))
             yield from ((position, values[row]) for position, row in pairs)
 
     def read(self, column: str, places: Sequence[Place]) -> np.ndarray:
@@ -144,6 +142,10 @@ class Store:
                 out = np.empty((len(places), *values.shape), values.dtype)
             out[position] = values
         return out
+
+    def verify(self, column: str, places: Sequence[Place]) -> None:
+        """Raises `DamagedFile` if any of the rows fails its checksum."""
+        deque(self._rows(column, places), maxlen=0)
 
     def read_each(self, column: str, places: Sequence[Place]) -> list[np.ndarray]:
         found = {position: values.copy() for position, values in self._rows(column, places)}

@@ -51,11 +51,7 @@ def _totals(items: list[Item]) -> dict[str, dict[str, int]]:
 
 def info(store: Store) -> dict[str, Any]:
     leases = _leases(store).values()
-    return {
-        "format": FORMAT,
-        "contents": _totals(_items(store)),
-        "live_runs": sum(each["live"] for each in leases),
-    }
+    return {"format": FORMAT, "contents": _totals(_items(store)), "live_runs": sum(each["live"] for each in leases)}
 
 
 def prune(store: Store, older_than: float, dry_run: bool = False) -> dict[str, Any]:
@@ -66,10 +62,7 @@ def prune(store: Store, older_than: float, dry_run: bool = False) -> dict[str, A
     """
     items, leases = _items(store), _leases(store)
     kept = {url: each for url, each in leases.items() if each["live"] or each["age"] < older_than * DAY}
-    used, live = (
-        {key for each in kept.values() for key in each["keys"]},
-        sum(e["live"] for e in kept.values()),
-    )
+    used, live = ({key for each in kept.values() for key in each["keys"]}, sum(e["live"] for e in kept.values()))
     doomed = [i for i in items if (not live if i.kind == "unfinished" else used.isdisjoint(i.keys))]
     for url in [] if dry_run else [*(item.url for item in doomed), *(leases.keys() - kept.keys())]:
         files.remove(url)

@@ -54,11 +54,7 @@ def _patches(settings: STF, size: int, seed: int, count: int, photo: Photo) -> l
 def _texton_tree(store: Store, parts: Sequence[Stored], settings: STF, classes: int, seed: int) -> Arrays:
     rows = np.concatenate([part for stored in parts[:2] for part in store.read_each(*stored)])
     y = None if settings.supervision == "none" else rows[:, -1]
-    tree, leaves, labels = (
-        texton_tree(rows, y, settings.depth, settings.tries, seed, rows.shape[1] - 1),
-        [],
-        [],
-    )
+    tree, leaves, labels = (texton_tree(rows, y, settings.depth, settings.tries, seed, rows.shape[1] - 1), [], [])
     del rows, y
     for stored in parts:
         rows = np.concatenate(store.read_each(*stored))
@@ -69,10 +65,7 @@ def _texton_tree(store: Store, parts: Sequence[Stored], settings: STF, classes: 
     counts = np.bincount(leaves[-1], minlength=len(shares))
     shown = np.argsort(-counts, kind="stable")[: min(SHOWN_LEAVES, np.count_nonzero(counts))]
     means = np.array([rows[leaves[-1] == leaf, :-1].mean(axis=0) for leaf in shown], np.uint8)
-    examples = {
-        "patches": means.reshape(-1, settings.patch, settings.patch, 3),
-        "names": shares[shown].argmax(axis=1),
-    }
+    examples = {"patches": means.reshape(-1, settings.patch, settings.patch, 3), "names": shares[shown].argmax(axis=1)}
     return tree._asdict() | {"shares": shares.astype(np.float16)} | examples
 
 
@@ -88,15 +81,10 @@ def _texton_forest(lessons: Lessons, settings: STF) -> tuple[str, Arrays, Arrays
     columns = [lessons.key(drawn, part) for part in range(PARTS)]
     task = each(partial(_patches, settings, lessons.size, lessons.seed, count))
     parts = list(zip(columns, lessons.fill("sampling patches", columns, lessons.teachers, task), strict=True))
-    key, tasks = (
-        lessons.key(drawn, settings.supervision, settings.depth, settings.tries, photos=lessons.teachers),
-        {},
-    )
+    key, tasks = (lessons.key(drawn, settings.supervision, settings.depth, settings.tries, photos=lessons.teachers), {})
     for tree in range(settings.trees):
         turned, seed = parts[tree % PARTS :] + parts[: tree % PARTS], (lessons.seed + 7919 * tree) % 2**31
-        tasks[lessons.key(key, tree)] = partial(
-            _texton_tree, store, turned, settings, lessons.areas.shape[1], seed
-        )
+        tasks[lessons.key(key, tree)] = partial(_texton_tree, store, turned, settings, lessons.areas.shape[1], seed)
     records = lessons.fits("growing texton trees", tasks)  # type: ignore[arg-type]
     arrays = _joined(records)
     return lessons.share(lessons.key(list(tasks)), arrays), arrays, records[0]
@@ -109,7 +97,7 @@ def _stored_forest(store: Store, key: str, patch: int, depth: int) -> stf.Texton
 
 def _cells(store: Store, key: str, settings: STF, size: int, seed: int, photo: Photo) -> list[np.ndarray]:
     """The photo's bag of textons; then each view's planes, its cells' labels being the last."""
-    textons, found = _stored_forest(store, key, settings.patch, settings.depth), []
+    textons, found = _stored_forest(store, key, settings.patch, settings.depth), list[np.ndarray]()
     for image, labels in _views(settings, size, seed, photo):
         bag, regions, planes = textons.survey(image)
         found += [bag] * (not found)
@@ -117,9 +105,7 @@ def _cells(store: Store, key: str, settings: STF, size: int, seed: int, photo: P
     return found
 
 
-def _segment_trees(
-    store: Store, views: Sequence[Stored], settings: STF, classes: int, seeds: list[int]
-) -> Arrays:
+def _segment_trees(store: Store, views: Sequence[Stored], settings: STF, classes: int, seeds: list[int]) -> Arrays:
     planes = [view for stored in views for view in store.read_each(*stored)]
     labels = np.concatenate([view[-1].ravel() for view in planes])
     weights = 1 / np.maximum(np.bincount(labels[labels != VOID], minlength=classes), 1)
@@ -136,7 +122,7 @@ def _segmentation_forest(lessons: Lessons, settings: STF, views: Sequence[Stored
         ranks = rng.permuted(np.tile(np.arange(len(views)), (photos, 1)), axis=1) + rng.random((photos, 1))
         taken = ranks < max(1, CELLS_A_TASK / cells) / photos
         own = [
-            (name, [places[i] for i in np.flatnonzero(taken[:, v])]) for v, (name, places) in enumerate(views)
+            (name, [places[i] for i in np.flatnonzero(taken[:, v]).tolist()]) for v, (name, places) in enumerate(views)
         ]
         seeds = rng.integers(2**31, size=min(TREES_A_TASK, settings.segment_trees - first)).tolist()
         arguments = lessons.work.store, own, settings, lessons.areas.shape[1], seeds
@@ -148,10 +134,7 @@ def _prior(
     store: Store, stored: Sequence[Stored], branches: Sequence[Branch], present: np.ndarray, seed: int
 ) -> Arrays:
     parts = [store.read(*item) for item in stored]
-    x, blocks = (
-        np.concatenate(parts, axis=1, dtype=np.float32),
-        prior_blocks(branches, [part[0] for part in parts]),
-    )
+    x, blocks = (np.concatenate(parts, axis=1, dtype=np.float32), prior_blocks(branches, [part[0] for part in parts]))
     state = prior.learn(x, present, blocks, seed)
     halved = {name: state[name].astype(np.float16) for name in ("weights", "support")}
     return state | halved | {"exempt": present.mean(axis=0) > 0.9}
@@ -162,32 +145,22 @@ def train_forests(lessons: Lessons, settings: STF) -> tuple[dict[str, Arrays], d
     work, dataset, seed = lessons.work, lessons.dataset, lessons.seed
     key, textons, examples = _texton_forest(lessons, settings)
     stages, later = {"textons": textons}, {}
-    columns = [
-        lessons.key(key, settings.supervision == "weak", part) for part in ("bag", *range(settings.views))
-    ]
+    columns = [lessons.key(key, settings.supervision == "weak", part) for part in ("bag", *range(settings.views))]
     task = each(partial(_cells, work.store, key, settings, lessons.size, seed))
     photos = np.concatenate([lessons.teachers, lessons.judges])
     bags, *views = lessons.fill("pooling textons", columns, photos, task)
     if settings.segment_trees:
-        own = [
-            (column, places[: len(lessons.teachers)])
-            for column, places in zip(columns[1:], views, strict=True)
-        ]
+        own = [(column, places[: len(lessons.teachers)]) for column, places in zip(columns[1:], views, strict=True)]
         stages["segments"] = _segmentation_forest(lessons, settings, own)
     present = lessons.areas[photos] > 0
     # Photos of one class each would teach the prior that no photo holds two.
     if settings.prior and (present.sum(axis=1) > 1).mean() > 0.1:
-        extra = [
-            vectors.plan_column(dataset, branch, lessons.teachers, seed) for branch in lessons.recipe.branches
-        ]
+        extra = [vectors.plan_column(dataset, branch, lessons.teachers, seed) for branch in lessons.recipe.branches]
         failures = vectors.fit_dictionaries(work, dataset, extra, seed)
         places, failures = ({}, failures) if failures else vectors.encode(work, dataset.take(photos), extra)
         if failures:
             raise PhotosFailed(failures)
-        stored = [
-            (columns[0], bags),
-            *((c.key, [places[c.key][dataset.keys[i]] for i in photos]) for c in extra),
-        ]
+        stored = [(columns[0], bags), *((c.key, [places[c.key][dataset.keys[i]] for i in photos]) for c in extra)]
         tasks = {}
         for name, among in (("train", lessons.teachers), ("all", photos)):
             rows = np.flatnonzero(np.isin(photos, lessons.bounded(among, prior.MOST_IMAGES)))

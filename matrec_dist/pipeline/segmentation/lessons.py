@@ -59,11 +59,7 @@ class Lessons:
         return digest(general, parts, [self.dataset.keys[index] for index in photos])
 
     def fill(
-        self,
-        stage: str,
-        columns: Sequence[str],
-        photos: np.ndarray,
-        compute: Callable[[list[Photo]], list[Any]],
+        self, stage: str, columns: Sequence[str], photos: np.ndarray, compute: Callable[[list[Photo]], list[Any]]
     ) -> list[list[Place]]:
         """``compute`` gives each photo a value for each column. Returns each column's places."""
         rows = [Row(self.dataset.keys[index], self.dataset.photos[index]) for index in photos]

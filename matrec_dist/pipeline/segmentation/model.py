@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
+from matrec_dist.encoding.base import Kind
 from matrec_dist.errors import MatrecError
 from matrec_dist.features.image import Image
 from matrec_dist.files import digest
 from matrec_dist.models.base import Block
+from matrec_dist.models.familiarity import embedded
 from matrec_dist.pipeline.extraction import Output, describe
 from matrec_dist.pipeline.fitting import blocks_of
 from matrec_dist.segmenters import STF, TokenClassifier, prior
@@ -31,6 +33,13 @@ class SegmentationDescription(BaseModel):
     colours: list[Annotated[int, Field(ge=-1, lt=2**24)]]  #: the legend's, as 0xRRGGBB; -1 where it gave none
     recipe: Recipe
     refit: bool
+
+
+class Evidence(NamedTuple):
+    coarse: np.ndarray  #: probabilities on a grid
+    prior: np.ndarray  #: each class's chance of being in the image at all
+    vector: np.ndarray  #: of the whole image
+    kind: Kind
 
 
 @dataclass
@@ -62,7 +71,8 @@ class SegmentationModel:
 
     @cached_property
     def textons(self) -> TextonForest:
-        assert isinstance(settings := self.recipe.segmenter, STF)
+        settings = self.recipe.segmenter
+        assert isinstance(settings, STF)
         return TextonForest(settings, self.stages["textons"])
 
     @cached_property
@@ -74,37 +84,33 @@ class SegmentationModel:
         branches = enumerate(self.recipe.branches if "prior" in self.stages else ())
         return [Output(b, b.coder.encoder(self.stages.get(f"branch{index}", {}))) for index, b in branches]
 
-    def evidence(self, images: Sequence[Image]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each image's probabilities on a coarse grid, and its image-level prior."""
+    def evidence(self, images: Sequence[Image]) -> list[Evidence]:
         settings, flat = self.recipe.segmenter, np.ones(len(self.classes), np.float32)
         if isinstance(settings, TokenClassifier):
-            grids = token_grids(self.recipe.branches[0], images)
-            return [(settings.probabilities(self.stages["tokens"], grid), flat) for grid in grids]
+            grids, state = token_grids(self.recipe.branches[0], images), self.stages["tokens"]
+            return [Evidence(settings.probabilities(state, g), flat, g.mean(axis=(0, 1)), "dense") for g in grids]
         found = []
         for image in images:
             survey, chances = self.textons.survey(image), flat
             if "prior" in self.stages:
-                parts = [
-                    survey.bag,
-                    *(encode(describe(branch, [image])[0]) for branch, encode in self.outputs),
-                ]
+                parts = [survey.bag, *(encode(describe(branch, [image])[0]) for branch, encode in self.outputs)]
                 x = np.concatenate(parts, dtype=np.float32)[None]
                 chances = prior.chances(self.stages["prior"], x, prior_blocks(self.recipe.branches, parts))[0]
-            staged = "segments" in self.stages
-            found.append(
-                (self.segments.probabilities(survey.planes) if staged else survey.regions + 1e-6, chances)
-            )
+            coarse = self.segments.probabilities(survey.planes) if "segments" in self.stages else survey.regions + 1e-6
+            found.append(Evidence(coarse, chances, survey.bag, "counts"))
+        return found
+
+    def analyse(self, images: Sequence[Image]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each image's ``(rows, columns, classes)`` probabilities at half its working size, and its unit vector."""
+        tuning, refine, found = self.stages["tuning"], self.recipe.segmenter.refine, []
+        whole = [image if image.mask.all() else Image(image.rgb) for image in images]
+        for image, (coarse, chances, vector, kind) in zip(whole, self.evidence(whole), strict=True):
+            weighted = normalised(coarse * (chances ** tuning["softening"] * tuning["gains"]))
+            found.append((refine(weighted, image.lab), embedded(vector[None], [Block(len(vector), kind)])[0]))
         return found
 
     def probabilities(self, images: Sequence[Image]) -> list[np.ndarray]:
-        """``(rows, columns, classes)`` for each image, at half its working size."""
-        tuning, refine = self.stages["tuning"], self.recipe.segmenter.refine
-        return [
-            refine(normalised(coarse * chances ** tuning["softening"] * tuning["gains"]), image.lab)
-            for image, (coarse, chances) in zip(
-                images, self.evidence([Image(i.rgb) for i in images]), strict=True
-            )
-        ]
+        return [chances for chances, _ in self.analyse(images)]
 
     def pack(self) -> bytes:
         return model_file.pack(self.description.model_dump(mode="json"), self.stages)
@@ -121,8 +127,6 @@ def token_grids(branch: Branch, images: Sequence[Image]) -> list[np.ndarray]:
     for found in describe(branch, images):
         rows, columns = (len(np.unique(axis)) for axis in found.positions.T)
         if rows * columns != len(found) or not len(found):
-            raise MatrecError(
-                f"{branch.name} does not lie on one grid; label pixels with deep-tokens at one scale"
-            )
+            raise MatrecError(f"{branch.name} does not lie on one grid; label pixels with deep-tokens at one scale")
         grids.append(found.values.reshape(rows, columns, -1))
     return grids

@@ -22,9 +22,7 @@ def _draw(branch: Branch, classes: int, count: int, seed: int, photos: list[Phot
 
     def rows(opened: list[Any]) -> list[Any]:
         found = []
-        for (image, labels), grid in zip(
-            opened, token_grids(branch, [image for image, _ in opened]), strict=True
-        ):
+        for (image, labels), grid in zip(opened, token_grids(branch, [image for image, _ in opened]), strict=True):
             own = cell_labels(labels, grid.shape[:2], classes).ravel()
             some = balanced_draw(own, count, photo_rng(seed, image.rgb))
             found.append([np.column_stack([grid.reshape(len(own), -1)[some], own[some]]).astype(np.float16)])
@@ -33,9 +31,7 @@ def _draw(branch: Branch, classes: int, count: int, seed: int, photos: list[Phot
     return on_opened(each(partial(read_labelled, size=branch.size))(photos), rows)
 
 
-def _fit(
-    store: Store, column: str, places: Sequence[Place], settings: TokenClassifier, classes: int
-) -> Arrays:
+def _fit(store: Store, column: str, places: Sequence[Place], settings: TokenClassifier, classes: int) -> Arrays:
     rows = np.concatenate(store.read_each(column, places))
     return settings.learn(rows[:, :-1], rows[:, -1].astype(np.int64), classes)
 
@@ -47,6 +43,4 @@ def train_tokens(lessons: Lessons, settings: TokenClassifier) -> dict[str, Array
     task = partial(_draw, branch, classes, count, lessons.seed)
     [places] = lessons.fill("sampling tokens", [column], lessons.teachers, task)
     fit = partial(_fit, lessons.work.store, column, places, settings, classes)
-    return {
-        "tokens": lessons.fits("fitting", {lessons.key(column, settings.c, photos=lessons.teachers): fit})[0]
-    }
+    return {"tokens": lessons.fits("fitting", {lessons.key(column, settings.c, photos=lessons.teachers): fit})[0]}

@@ -76,10 +76,7 @@ def _with_areas(work: Work, dataset: Dataset, legend: Legend) -> tuple[Dataset, 
         raise MatrecError(f"training needs two photos or more, and pixels of two classes or more{skipped}")
     largest, by_key = areas.argmax(axis=1), dict(zip(dataset.keys, areas, strict=True))
     names = np.where(np.bincount(largest)[largest] >= 5, np.array(legend.classes)[largest], "")
-    photos = [
-        replace(photo, label=photo.label or str(name))
-        for photo, name in zip(dataset.photos, names, strict=True)
-    ]
+    photos = [replace(photo, label=photo.label or str(name)) for photo, name in zip(dataset.photos, names, strict=True)]
     dataset = replace(dataset, photos=photos, notes=list(dataset.notes))
     dataset = dataset.without(
         dict.fromkeys(np.flatnonzero(~areas.any(axis=1)).tolist(), "none of its pixels is labelled")
@@ -88,9 +85,7 @@ def _with_areas(work: Work, dataset: Dataset, legend: Legend) -> tuple[Dataset, 
     return dataset, np.array([by_key[key] for key in dataset.keys])
 
 
-def _train(
-    work: Work, dataset: Dataset, areas: np.ndarray, legend: Legend, plan: Plan
-) -> SegmentationOutcome:
+def _train(work: Work, dataset: Dataset, areas: np.ndarray, legend: Legend, plan: Plan) -> SegmentationOutcome:
     colours, tests = {label: colour for colour, label in legend.by_colour[::-1]}, []
     description = SegmentationDescription(
         classes=list(legend.classes),
@@ -102,9 +97,7 @@ def _train(
     def lessons_from(photos: np.ndarray) -> Lessons:
         held = (dataset.sides[photos] == "val") & plan.protocol.given_split
         if not held.any() and len(photos) >= TUNE_FROM:
-            held[
-                splits.hold_out(dataset.labels[photos], dataset.groups[photos], TUNING_SHARE, [seed]).test
-            ] = True
+            held[splits.hold_out(dataset.labels[photos], dataset.groups[photos], TUNING_SHARE, [seed]).test] = True
         held &= not held.all()
         if np.count_nonzero(areas[photos[~held]].sum(axis=0)) < 2:
             raise MatrecError("the training photos show fewer than two classes; add photos")
@@ -119,9 +112,7 @@ def _train(
         if len(tests) == 1:
             outcome = SegmentationOutcome(dataset, model, tests, leaves)
             if unseen := [
-                name
-                for name, area in zip(legend.classes, areas[lessons.train].T, strict=True)
-                if not area.any()
+                name for name, area in zip(legend.classes, areas[lessons.train].T, strict=True) if not area.any()
             ]:
                 dataset.notes.append(f"no training photo shows {', '.join(unseen)}")
     if plan.protocol.refit:
@@ -130,7 +121,7 @@ def _train(
 
 
 def _fit(lessons: Lessons, description: SegmentationDescription) -> tuple[SegmentationModel, Arrays]:
-    settings, later, leaves = lessons.recipe.segmenter, {}, {}
+    settings, later, leaves = lessons.recipe.segmenter, dict[str, Arrays](), Arrays()
     if isinstance(settings, STF):
         stages, later, leaves = train_forests(lessons, settings)
     else:
@@ -145,16 +136,13 @@ def _fit(lessons: Lessons, description: SegmentationDescription) -> tuple[Segmen
         columns = [lessons.key(column, part) for part in range(3)]
         stored = list(zip(columns, lessons.fill("validating", columns, lessons.judges, task), strict=True))
         [tuning] = lessons.fits(
-            "tuning",
-            {lessons.key(column, photos=lessons.judges): partial(_tune, lessons.work.store, stored, areas)},
+            "tuning", {lessons.key(column, photos=lessons.judges): partial(_tune, lessons.work.store, stored, areas)}
         )
     return SegmentationModel(description, stages | later | {"tuning": tuning}), leaves
 
 
 def _applying(
-    lessons: Lessons,
-    model: SegmentationModel,
-    function: Callable[[SegmentationModel, list[Photo]], list[Any]],
+    lessons: Lessons, model: SegmentationModel, function: Callable[[SegmentationModel, list[Photo]], list[Any]]
 ) -> tuple[str, Callable[[list[Photo]], list[Any]]]:
     """A column, and a task that fills it by applying ``function`` with the model, which it reads from the store."""
     arrays = model_file.by_name(model.stages)
@@ -166,9 +154,7 @@ def _applying(
 _loaded: dict[tuple[str, str], SegmentationModel] = {}
 
 
-def _apply(
-    function: Any, store: Store, key: str, description: SegmentationDescription, photos: list[Photo]
-) -> Any:
+def _apply(function: Any, store: Store, key: str, description: SegmentationDescription, photos: list[Photo]) -> Any:
     if not (model := _loaded.get((key, description.recipe.key))):
         model = SegmentationModel(description, model_file.by_stage(store.get("fits", key)[1]))
         _loaded.clear()
@@ -179,7 +165,7 @@ def _apply(
 def _evidence(model: SegmentationModel, photos: list[Photo]) -> list[Any]:
     def one(photo: Photo) -> list[np.ndarray]:
         image, labels = read_labelled(photo, model.size)
-        [(coarse, chances)] = model.evidence([image])
+        [(coarse, chances, *_)] = model.evidence([image])
         return [coarse, cell_counts(labels, coarse.shape[:2], coarse.shape[2]).astype(np.int32), chances]
 
     return each(one)(photos)
@@ -200,9 +186,7 @@ def tallies(model: SegmentationModel, photos: list[Photo]) -> list[Any]:
 
     def count(opened: list[Any]) -> list[Any]:
         found = []
-        for (_, truth), chances in zip(
-            opened, model.probabilities([image for image, _ in opened]), strict=True
-        ):
+        for (_, truth), chances in zip(opened, model.probabilities([image for image, _ in opened]), strict=True):
             pairs = truth.astype(np.uint16) << 8 | likeliest(chances, truth.shape)
             counts = np.bincount(pairs.ravel())[: VOID << 8]
             met = np.flatnonzero(counts)

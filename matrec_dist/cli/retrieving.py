@@ -1,0 +1,93 @@
+"""Commands for collections: index them, search them, and check them against a schedule."""
+
+import json
+import os
+from typing import Any
+
+import click
+
+import matrec_dist
+from matrec_dist.cli import options
+from matrec_dist.cli.predicting import destination
+from matrec_dist.cli.terminal import Lines, say, say_skipped, table, watching
+
+FORMS = ("table", "csv", "json", "html")
+day_order = click.option("--day-first/--month-first", default=None, help="How to read a date such as 03/04/2026.")
+
+
+@click.command()
+@options.path("paths", nargs=-1, required=True, metavar="PATH...")
+@options.output("INDEX", "The index's folder. An existing one is brought up to date.", required=True)
+@click.option("--model", metavar="MODEL", help="A trained model.")
+@click.option("--materials", metavar="A,B", help="With no model: names for an image-text network.")
+@click.option("--tiles", type=int, metavar="N", help="A classifier also looks at NxN tiles.  [default: 3]")
+@click.option("--date-pattern", metavar="PATTERN", help="Dates in paths, such as IMG_%d-%m-%Y.")
+@day_order
+@options.network
+@options.where
+@options.strict
+@click.option("--force", is_flag=True, help="Drop most of the index's photos, though they still exist.")
+def index(day_first: bool | None, **given: Any) -> None:
+    """Index a collection by material and date.
+
+    A PATH is a photo, a folder, or a CSV with a path column and optional date and element columns.
+    """
+    with watching(given["output"]) as progress:
+        made = matrec_dist.index(progress=progress, day_first=day_first, **options.given(given))
+    say_skipped(made["skipped"], "the Python API's result")
+    counts = ", ".join(f"{made[name]} {name}" for name in ("added", "changed", "dropped", "undated", "unknown"))
+    say(f"{given['output']} holds {made['n_photos']} photos: {counts}")
+    if not made["calibrated"]:
+        say("note: its scores come from text prompts alone, and are uncalibrated")
+
+
+@click.command()
+@options.path("index")
+@click.option("--material", metavar="NAME", help="One of the index's materials, or 'unknown'.")
+@click.option("--like", metavar="IMAGE", help="Photos that resemble this one.")
+@click.option("--region", metavar="L,T,R,B", help="Only this part of it, in fractions or pixels.")
+@click.option("--text", metavar="WORDS", help="Any description, if an image-text network made the index.")
+@click.option("--since", metavar="DATE", help="Taken on or after this day.")
+@click.option("--until", metavar="DATE", help="Taken on or before this day.")
+@day_order
+@click.option("--top", type=int, default=20, show_default=True, help="How many; 0 is all.")
+@click.option("--format", "form", type=click.Choice(FORMS), help="[default: as -o's suffix, or else table]")
+@options.output("FILE", "Where the result goes.  [default: standard output]")
+@options.network
+def find(form: str | None, output: str | None, day_first: bool | None, **given: Any) -> None:
+    """Find photos by material, by example or by text."""
+    from matrec_dist.api.finding import COLUMNS
+    from matrec_dist.data.tables import write_csv
+
+    suffix = os.path.splitext(output or "")[1][1:].lower()
+    form = form or (suffix if suffix in FORMS else "table")
+    found = matrec_dist.find(gallery=form == "html", day_first=day_first, progress=Lines(), **options.given(given))
+    if form == "table" and not output:
+        rows = [[r["path"], f"{r['score']:.3f}", r["date"], r["label"], f"{r['area']:.0%}"] for r in found]
+        return table(COLUMNS, rows)
+    with destination(output) as stream:
+        if form in ("html", "json"):
+            stream.write(found if form == "html" else json.dumps(found, indent=1).encode() + b"\n")
+        else:
+            write_csv(stream, COLUMNS, (row.values() for row in found))
+
+
+@click.command()
+@options.path("index")
+@options.path("schedule")
+@options.output("DIR", "The folder for progress.csv and progress.html.", required=True)
+@click.option("--on", metavar="DATE", multiple=True, help="A day to judge on.  [default: each photo's day]")
+@click.option("--recent", type=int, default=14, metavar="DAYS", show_default=True, help="How long a photo counts.")
+@click.option("--least-area", type=float, default=0.3, show_default=True, help="The share at which a material shows.")
+@day_order
+def progress(**given: Any) -> None:
+    """Check a building site's photos against its schedule.
+
+    SCHEDULE is a CSV or xlsx file of element, photos, planned, in_progress, start, finish and optional region.
+    """
+    checked = matrec_dist.check_progress(**given)
+    for note in checked["notes"]:
+        say(f"note: {note}")
+    last, shown = checked["rows"][-1]["date"], ("element", "date", "state", "verdict", "evidence")
+    table(shown, [[row[name] for name in shown] for row in checked["rows"] if row["date"] == last])
+    say(f"wrote progress.csv and progress.html in {given['output']}")

@@ -1,0 +1,1 @@
+"""Indexes of photo collections, queries on them, and the schedule check."""

@@ -1,0 +1,96 @@
+"""An index on disk. Its catalogue is replaced whole, and names the immutable segments that hold the rest."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from matrec_dist import files
+from matrec_dist.errors import DamagedFile, MatrecError, UsageError
+from matrec_dist.settings.names import unknown
+from matrec_dist.store import archive
+from matrec_dist.store.archive import Arrays
+from matrec_dist.store.store import Place, Store
+
+FORMAT = 1
+NAME, STORE = "catalogue.zip", "store.zarr"
+UNKNOWN = "unknown"
+OUTSIDE = 255  # in a map; the number after the last material's is unknown
+
+
+def packed_texts(texts: Sequence[str]) -> np.ndarray:
+    return np.frombuffer(json.dumps(list(texts)).encode(), np.uint8)
+
+
+@dataclass
+class Catalogue:
+    """Arrays have a row for each photo; ``relevancy`` and ``area`` a column for each material, then unknown."""
+
+    url: str
+    attributes: dict[str, Any]
+    arrays: Arrays
+
+    @staticmethod
+    def open(index: files.Location) -> "Catalogue":
+        url = files.absolute(index)
+        if not files.exists(file := files.join(url, NAME)):
+            raise UsageError(f"{index} is not an index; make one with matrec index")
+        attributes, arrays = archive.read(file)
+        if not isinstance(version := attributes.get("matrec_index"), int):
+            raise DamagedFile(file, "it is not an index's catalogue")
+        if version > FORMAT:
+            raise MatrecError(f"{index} has index format {version}, from a newer matrec; upgrade matrec")
+        return Catalogue(url, attributes, arrays)
+
+    def save(self) -> None:
+        files.write(
+            {files.join(self.url, NAME): archive.pack({**self.attributes, "matrec_index": FORMAT}, self.arrays)}
+        )
+
+    def __len__(self) -> int:
+        return len(self.arrays["taken"])
+
+    @property
+    def materials(self) -> list[str]:
+        return self.attributes["materials"]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.texts("names")
+
+    @cached_property
+    def urls(self) -> list[str]:
+        return self.texts("urls")
+
+    def texts(self, name: str) -> list[str]:
+        return json.loads(self.arrays[name].tobytes())
+
+    def number(self, material: str, where: str = "") -> int:
+        """The material's column, by its name in any letter case."""
+        names = [*self.materials, UNKNOWN]
+        alike = [i for i, name in enumerate(names) if name.casefold() == material.casefold()]
+        if not alike:
+            raise unknown(f"material{where}", material, self.materials)
+        return names.index(material) if material in names else alike[0]
+
+    def label(self, photo: int) -> str:
+        return [*self.materials, UNKNOWN][self.arrays["label"][photo]]
+
+    def stored(self, part: str, photos: Sequence[int] | np.ndarray) -> list[np.ndarray]:
+        """The photos' ``vector`` or ``map``."""
+        segments = self.attributes["segments"]
+        places = [Place(segments[segment], row) for segment, row in self.arrays["places"][photos].tolist()]
+        try:
+            return Store(files.join(self.url, STORE)).read_each(self.attributes["columns"][part], places)
+        except DamagedFile as error:
+            raise MatrecError(f"{error}; run matrec index again to mend it") from None
+
+    def vectors(self, photos: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some of the photos and their vectors at a time."""
+        ordered = photos[np.argsort(self.arrays["places"][photos, 0], kind="stable")]
+        for start in range(0, len(ordered), 4096):
+            some = ordered[start : start + 4096]
+            yield some, np.stack(self.stored("vector", some), dtype=np.float32)
