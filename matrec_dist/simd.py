@@ -75,7 +75,7 @@ def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         kind = context.get_value_type(vector)
-        return builder.load(_pointer(context, builder, array, *args[:2], kind), typ=kind, align=1)
+        return builder.load(_pointer(context, builder, array, args[0], args[1], kind), typ=kind, align=1)
 
     return vector(array, types.intp, lanes), build
 
@@ -87,7 +87,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
         return None
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, array, *args[:2], args[2].type), align=1)
+        builder.store(args[2], _pointer(context, builder, array, args[0], args[1], args[2].type), align=1)
 
     return types.void(array, types.intp, vector), build
 

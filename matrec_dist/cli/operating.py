@@ -117,7 +117,8 @@ def _opened(url: str | None) -> Any:
 
 def _print_contents(found: dict[str, Any]) -> None:
     rows = [[kind, held["files"], f"{held['bytes'] / 1e6:.1f}"] for kind, held in found["contents"].items()]
-    table(["kind", "files", "MB"], rows)
+    if rows:
+        table(["kind", "files", "MB"], rows)
     out(f"live runs: {found['live_runs']}")
 
 
@@ -149,5 +150,4 @@ def _prune(url: str | None, named: str | None, older_than: float, dry_run: bool)
 
     found = upkeep.prune(_opened(url or named), older_than, dry_run)
     out(("would remove" if dry_run else "removed") + (":" if found["contents"] else " nothing"))
-    if found["contents"]:
-        _print_contents(found)
+    _print_contents(found)

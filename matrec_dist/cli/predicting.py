@@ -55,26 +55,30 @@ def predict(model: str, paths: tuple[str, ...], output: str | None, probabilitie
 
     MODEL is a RUN or its model.matrec. A PATH is a photo, a folder of photos, or a CSV with a path column.
     """
+    on_screen = not output and sys.stdout.isatty()
+    with watching(bars=not on_screen) as progress:
+        loaded = matrec_dist.load(model, network=given.pop("network"), device=given.pop("device"))
+        given = options.given(given) | {"progress": progress}
+        if not loaded.model.recipe.segments:
+            return _write_rows(loaded, paths, output, given, printable if on_screen else str)
+        if not output:
+            raise UsageError("a segmentation model writes pictures; give -o a folder")
+        count = sum(1 for _ in readable(loaded.stream(paths, output=output, probabilities=probabilities, **given)))
+    say(f"labelled {count} photos; see overlays/, labels/ and shares.csv in {output}")
+
+
+def _write_rows(loaded: Any, paths: tuple[str, ...], output: str | None, given: dict[str, Any], shown: Any) -> None:
     from matrec_dist import files
     from matrec_dist.data.tables import write_csv
     from matrec_dist.report.results import prediction_columns
 
-    loaded = matrec_dist.load(model, network=given.pop("network"), device=given.pop("device"))
-    if loaded.model.recipe.segments:
-        if not output:
-            raise UsageError("a segmentation model writes pictures; give -o a folder")
-        with watching() as progress:
-            given |= {"output": output, "probabilities": probabilities, "progress": progress}
-            count = sum(1 for _ in readable(loaded.stream(paths, **options.given(given))))
-        return say(f"labelled {count} photos; see overlays/, labels/ and shares.csv in {output}")
     if output and files.absolute(output) in [loaded.url, *map(files.absolute, paths)]:
         raise UsageError(f"{output} is also an input; give -o another name")
-    on_screen = not output and sys.stdout.isatty()
-    with watching(bars=not on_screen) as progress:
-        shown = printable if on_screen else str
-        rows = (
-            [shown(p.path), shown(p.label), p.confidence, *(p.probabilities.get(c, "") for c in loaded.classes)]
-            for p in readable(loaded.stream(paths, progress=progress, **options.given(given)))
-        )
-        with destination(output) as stream:
-            write_csv(stream, [shown(name) for name in prediction_columns(loaded.classes)], rows)
+    if output and files.is_folder(files.absolute(output)):
+        raise UsageError(f"{output} is a folder; give -o a CSV file's name")
+    rows = (
+        [shown(p.path), shown(p.label), p.confidence, *(p.probabilities.get(name, "") for name in loaded.classes)]
+        for p in readable(loaded.stream(paths, **given))
+    )
+    with destination(output) as stream:
+        write_csv(stream, [shown(name) for name in prediction_columns(loaded.classes)], rows)

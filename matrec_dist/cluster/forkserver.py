@@ -27,7 +27,7 @@ def warm_up(modules: Sequence[str]) -> None:
         return
     from multiprocessing import forkserver, resource_tracker
 
-    server: Any = forkserver._forkserver  # type: ignore[attr-defined]
+    server: Any = forkserver._forkserver
     if server._forkserver_pid:
         return
     forkserver.set_forkserver_preload(["distributed", "dask.bag", *modules, "matrec_dist.cluster.forked"])

@@ -88,7 +88,7 @@ Spec = Local | Batch | Kubernetes
 
 
 def read_spec(path: files.Location, workers: int | None = None) -> Spec:
-    table = read_toml(files.absolute(path)) | ({"workers": workers} if workers else {})
+    table: dict[str, Any] = read_toml(files.absolute(path)) | ({"workers": workers} if workers else {})
     kinds: dict[str, Any] = {"local": Local, "kubernetes": Kubernetes, **dict.fromkeys(BATCH_SYSTEMS, Batch)}
     table["kind"] = str(table.get("kind", "")).strip().lower()
     if table["kind"] not in kinds:

@@ -35,7 +35,7 @@ def day_text(seconds: int) -> str:
 def read_dates(cells: Iterable[tuple[str, str]], day_first: bool | None = None) -> list[int]:
     """Each (where, text) in seconds; 0 for a blank. One date like 25/03 settles the order for all."""
     cells = list(cells)
-    pairs = [(where, text, *map(int, m.groups())) for where, text in cells if (m := _DAY_AND_MONTH.match(text))]
+    pairs = [(where, text, int(m[1]), int(m[2])) for where, text in cells if (m := _DAY_AND_MONTH.match(text))]
     for where, text, first, second in pairs:
         if max(first, second) > 12:
             if day_first not in (None, first > 12):

@@ -1,5 +1,7 @@
 """Which photos are copies or near-copies of one another."""
 
+from typing import Any
+
 import numpy as np
 
 LOOKALIKE = 64  # differing bits of 256; unrelated photos differ in about 128
@@ -7,7 +9,7 @@ BURST_SECONDS = 2  # the longest gap between two frames of a burst
 NEIGHBOURS = 16
 
 
-def equal_pairs(values: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+def equal_pairs(values: np.ndarray, among: Any = None) -> np.ndarray:
     """``(n, 2)`` index pairs that chain together all the equal values."""
     indices = np.arange(len(values)) if among is None else np.flatnonzero(among)
     order = indices[np.argsort(values[indices], kind="stable")]

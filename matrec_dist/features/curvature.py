@@ -15,7 +15,7 @@ def curvature(image: Image) -> Descriptors:
     Near a chain's end, the span is what the chain has left.
     """
     edges = image.edges
-    cross, dot = _turns(edges.chains, edges.index)
+    cross, dot = _turns(edges.chains, edges.places)
     return image.describe(np.sqrt(np.arctan2(cross, dot)), edges.points, 2 * SCALES[-1])
 
 

@@ -14,14 +14,14 @@ FAINTEST = 2 * GAIN / 255  # half a grey level across an edge; anything fainter 
 
 class Edges(NamedTuple):
     chains: np.ndarray  #: ``(m, 2)`` rows and columns of all edge pixels, chain after chain
-    index: np.ndarray  #: ``(n, 3)`` for each sampled pixel: its place in ``chains``, its chain's first and last
+    places: np.ndarray  #: ``(n, 3)`` for each sampled pixel: its place in ``chains``, its chain's first and last
     points: np.ndarray  #: ``(n, 2)`` the sampled pixels: every other one, inside the mask
     normals: np.ndarray  #: ``(n,)`` direction of the gradient there, in radians
 
 
 def find_edges(plane: np.ndarray, mask: np.ndarray) -> Edges:
     """Edges above the 90th percentile of gradient magnitude, followed down to 40% of that."""
-    whole = cv2.multiply(plane, GAIN, dtype=cv2.CV_16S)  # type: ignore[call-overload]
+    whole = cv2.multiply(plane, GAIN, dtype=cv2.CV_16S)
     dx, dy = (cv2.Sobel(whole, cv2.CV_16S, x, 1 - x) for x in (1, 0))
     high = max(float(np.percentile(np.hypot(dx[::3, ::3], dy[::3, ::3]), 90)), FAINTEST)
     chains, index = _link(np.pad(cv2.Canny(dx, dy, 0.4 * high, high, L2gradient=True), 1), mask)

@@ -60,7 +60,8 @@ def improve(
         documents = alphas[y] + theta * (ratios @ beta.T)
         topics = eta + beta * (theta.T @ ratios)
         logs, topic_logs = expected_logs(documents), expected_logs(topics)
-        eta = float(_better_alphas(np.full((1, counts.shape[1]), eta), topic_logs.mean(dtype=float))[0, 0])
+        alike = np.ones((1, counts.shape[1]))
+        eta = float(_better_alphas(eta * alike, topic_logs.mean(dtype=float) * alike)[0, 0])
         alphas = _better_alphas(alphas, members @ logs)
         yield Posterior(topics, alphas, documents, eta)
 

@@ -63,7 +63,7 @@ def make_splits(dataset: Dataset, protocol: Protocol) -> list[Split]:
         seeds = [[protocol.seed, number] for number in range(protocol.splits)]
         made = [splits.hold_out(labels, groups, protocol.test_fraction, seed) for seed in seeds]
     if len(made) < (2 if protocol.folds == "groups" else int(protocol.folds)) or not all(
-        len(split.test) and len(set(labels[split.train])) > 1 for split in made
+        len(split.test) and len(set(labels[split.train])) > (not dataset.photos[0].truth) for split in made
     ):
         raise MatrecError(f"the photos form only {groups.max() + 1} independent groups, too few to split this way")
     return made

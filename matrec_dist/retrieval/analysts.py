@@ -145,7 +145,9 @@ def _by_tiles(model: Model | Prompted, tiles: int, source: Source) -> Analysis:
     parts = weighted[1:] if len(weighted) > 1 else weighted
     relevancy = 0.6 * weighted[0] + 0.2 * parts.max(axis=0) + 0.2 * parts.mean(axis=0)
     strangeness = 1 / (1 + np.exp(np.clip(known[0] - limits[0], -30, 30)))
-    summary = _summary(relevancy, strangeness, places, cover, labels[0])
+    # A photo of two known materials is like no training photo as a whole, but its tiles are.
+    label = labels[0] if labels[0] < count or len(labels) == 1 else np.bincount(labels[1:]).argmax()
+    summary = _summary(relevancy, strangeness, places, cover, int(label))
     return Analysis(summary, vectors[0].astype(np.float16), places.reshape(grid))
 
 

@@ -136,7 +136,7 @@ class Resolver:
         for item in items:
             if item.name not in self.used and (item.typed or not _exists(item, aliases, self.own)):
                 what = "setting for this run's features and classifier" if _exists(item, aliases, {}) else "setting"
-                raise unknown(what, item.name, self.offered)
+                raise unknown(what, item.name, [n if item.section else n.rpartition(".")[2] for n in self.offered])
 
 
 def _exists(item: Assignment, aliases: Mapping[str, str], own: Mapping[str, Feature]) -> bool:

@@ -101,7 +101,12 @@ def _cells(store: Store, key: str, settings: STF, size: int, seed: int, photo: P
     for image, labels in _views(settings, size, seed, photo):
         bag, regions, planes = textons.survey(image)
         found += [bag] * (not found)
-        found.append(np.concatenate([planes, cell_labels(labels, regions.shape[:2], regions.shape[2])[None]]))
+        cells = cell_labels(labels, regions.shape[:2], regions.shape[2])
+        if settings.supervision == "weak":  # by now the textons can say which of the image's classes lies where
+            present = np.isin(np.arange(regions.shape[2]), labels)
+            guess = (cv2.blur(regions, (3, 3)).reshape(regions.shape) * present).argmax(axis=2)
+            cells = np.where(cells == VOID, cells, guess.astype(np.uint8))
+        found.append(np.concatenate([planes, cells[None]]))
     return found
 
 

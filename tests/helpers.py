@@ -1,0 +1,87 @@
+"""Synthetic photos whose classes are known, and ways to run the product."""
+
+import csv
+import io
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from matrec_dist.progress import Progress
+
+CLASSES = ("bands", "blobs", "grain")
+MATREC = [sys.executable, "-m", "matrec_dist"]
+
+
+def texture(name, seed, shape=(96, 128)):
+    rng = np.random.default_rng([seed, *name.encode()])
+    sigmas = {"bands": (9, 0.8), "blobs": (2.5, 2.5), "grain": (0.5, 0.5), "reeds": (0.8, 9)}[name]
+    tint = {"bands": (150, 110, 80), "blobs": (100, 140, 100), "grain": (120, 120, 140), "reeds": (200, 60, 200)}[name]
+    field = cv2.GaussianBlur(rng.normal(size=shape), (0, 0), sigmaX=sigmas[0], sigmaY=sigmas[1])
+    pixels = field[..., None] / field.std() * rng.uniform(25, 35) + tint + rng.normal(0, 6, 3)
+    return pixels.clip(0, 255).astype(np.uint8)
+
+
+def mosaic(seed, shape=(96, 128)):
+    """Two textures side by side, and each pixel's class."""
+    rng = np.random.default_rng(seed)
+    left, right = rng.permutation(3)[:2]
+    labels = np.full(shape, left, np.uint8)
+    labels[:, int(shape[1] * rng.uniform(0.3, 0.7)) :] = right
+    textures = np.stack([texture(name, 1000 + seed, shape) for name in CLASSES])
+    return np.take_along_axis(textures, labels[None, ..., None], axis=0)[0], labels
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
+    return path
+
+
+def class_folders(root, count=12, first=0, classes=CLASSES):
+    for name in classes:
+        for seed in range(first, first + count):
+            save(root / name / f"{seed}.png", texture(name, seed))
+    return root
+
+
+def rows(source):
+    text = source if isinstance(source, str) else source.read_text(encoding="utf-8")
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def answers(run):
+    """The test photos' predictions, without their paths."""
+    return [list(row.values())[1:] for row in rows(run / "predictions.csv")]
+
+
+def matrec(*arguments, status=0, **options):
+    done = subprocess.run([*MATREC, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return result
+
+
+class Counting(Progress):
+    """How many photos or tasks each stage was given."""
+
+    def __init__(self):
+        self.totals, self.notes = Counter(), []
+
+    def advance(self, stage, done, total):
+        self.totals[stage] += 0 if done else total
+
+    def note(self, text):
+        self.notes.append(text)
