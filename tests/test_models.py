@@ -63,7 +63,7 @@ def test_learned_priors_match_brute_force(seed):
         assert rate(learned) >= max(rate(learned + shift * np.eye(3)[label]) for shift in np.arange(-40, 40, 0.07))
 
 
-@pytest.mark.parametrize("settings", [{"readout": "bound", "total": 0, "restarts": 2}, {}, {"word_share": 0}])
+@pytest.mark.parametrize("settings", [{"readout": "bound", "total": 0}, {}, {"word_share": 0}])
 def test_alda_classifies_planted_documents(settings):
     (x, y, _), (test, truth, _) = corpus(), corpus(seed=1)
     assert estimators.ALDAClassifier(topics=8, passes=40, **settings).fit(x, y).score(test, truth) > 0.9

@@ -42,7 +42,6 @@ def fmd(data: Path, out: Path) -> None:
         ("`vz`", "23.8", matrec.train, {"preset": "vz"}),
         ("`liu2010`", "42.0 ± 1.8", matrec.search, {"preset": "liu2010"}),
         ("`liu2010` on color, sift, edge-slice", "44.6 (one split)", matrec.train, three),
-        ("`liu2010`, one start of EM", "", matrec.search, {"preset": "liu2010", "restarts": 1}),
         ("`alda`", "", matrec.search, {"preset": "alda"}),
         ("`alda`, topics alone", "", matrec.search, {"preset": "alda", "word_share": 0}),
         ("`sharan2013`", "57.1 ± 2.3", matrec.train, {"preset": "sharan2013"}),
@@ -65,6 +64,19 @@ def scenes(data: Path, out: Path) -> None:
         ("`scenes`", "", {"preset": "scenes"}),
     ]:
         measure(name, published, matrec.train, data / "scene15", out, 1, **settings)
+
+
+def deep(data: Path, out: Path) -> None:
+    header(*COLUMNS)
+    measure("`deep`, FMD", "84.9 (people)", matrec.train, data / "fmd", out, 14, test_fraction=0.5, preset="deep")
+    measure("`deep`, 15 scenes", "", matrec.train, data / "scene15", out, 1, preset="deep")
+    folded = matrec.train(data / "fmd", out / "fmd-deep-folds", preset="deep", folds=10).results
+    row(
+        "`deep`, FMD in 10 folds",
+        "98.8",
+        f"{100 * folded['accuracy']:.1f} ± {100 * folded['accuracy_std']:.1f}",
+        *[""] * 3,
+    )
 
 
 def sweeps(data: Path, out: Path) -> None:
@@ -93,5 +105,5 @@ def counts(data: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in chosen([fmd, materials, scenes, sweeps, counts], sys.argv[3:]):
+    for part in chosen([fmd, materials, scenes, deep, sweeps, counts], sys.argv[3:]):
         part(Path(sys.argv[1]), Path(sys.argv[2]))

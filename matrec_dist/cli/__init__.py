@@ -42,7 +42,8 @@ def main() -> None:
         status = 2 if isinstance(error, UsageError) else 1
     except OSError as error:
         remedy = "; free some space and repeat the command" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
-        say(f"error: {os.fsdecode(error.filename or 'a file')}: {error.strerror or error}{remedy}")
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        say(f"error: {where}{error.strerror or error}{remedy}")
         status = 1
     except MemoryError:
         say("error: out of memory; use fewer workers or smaller settings")

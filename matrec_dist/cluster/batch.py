@@ -88,6 +88,8 @@ def batch_client(spec: Batch, name: str) -> Iterator[tuple[Any, Callable[[], Non
     with cluster, Client(cluster, set_as_default=False) as client:
         most = -(-spec.workers // spec.cores)
         least = most if spec.min_workers is None else -(-spec.min_workers // spec.cores)
+        if spec.kind == "slurm":
+            run("sbatch", "--test-only", script=cluster.job_script())
         try:
             cluster.scale(jobs=max(1, least))
             cluster.sync(cluster._correct_state)  # a refused job is an error now, not a long wait
@@ -121,7 +123,7 @@ class _Keeper:
         self.cluster, self.least = cluster, least
         self.absences: Counter[str] = Counter()
 
-    def __call__(self) -> None:
+    async def __call__(self) -> None:
         names = {str(worker.name) for worker in self.cluster.scheduler.workers.values()}
         names |= {name.rpartition("-")[0] for name in names}
         for job in list(self.cluster.worker_spec):
@@ -130,7 +132,9 @@ class _Keeper:
             elif job in self.absences:
                 self.absences[job] += 1
                 if self.absences[job] >= ABSENT_CHECKS:
-                    del self.cluster.worker_spec[job], self.absences[job]
+                    del self.absences[job]
+                    self.cluster.worker_spec.pop(job, None)
+                    await self.cluster._correct_state()  # closes the old job, whose name the new one may take
                     self.cluster.scale(jobs=max(1, self.least, len(self.cluster.worker_spec)))
 
 

@@ -30,7 +30,7 @@ def _api() -> Iterator[Any]:
 
 def _resource(kr8s: Any, manifest: Object) -> Any:
     if manifest["apiVersion"] != DASK:
-        return kr8s.objects.get_class(manifest["kind"], manifest["apiVersion"], _asyncio=False)(manifest)
+        return kr8s.objects.get_class(manifest["kind"], manifest["apiVersion"])(manifest)
     return kr8s.objects.new_class(manifest["kind"], DASK, asyncio=False)(manifest)
 
 

@@ -27,21 +27,17 @@ class ALDA(Classifier):
     word_share: Annotated[float, Interval(ge=0, le=1)] = 0.5
     #: Each feature's counts are scaled to this total; 0 leaves them as counted.
     total: Annotated[float, Interval(ge=0, le=1e6)] = 500.0
-    eta: Annotated[float, Interval(ge=0.01, le=1e4)] = 0.1  #: where the topics' prior starts
+    eta: Annotated[float, Interval(ge=0.01, le=1e4)] = 0.1  #: the prior on the topics
     alpha: Annotated[float, Interval(ge=0.01, le=1e4)] = 1.0  #: where each class's Dirichlet starts
     passes: Annotated[int, Interval(ge=1, le=10_000)] = 20  #: EM steps; inference takes half as many
-    #: EM runs from different random starts. Their bounds are averaged, or their topics read out together.
-    restarts: Annotated[int, Interval(ge=1, le=20)] = 1
     accepts = ("counts",)
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         some = balanced_subset(y, MOST_DOCUMENTS)
         counts = self._documents(x[some], blocks)
-        fits = []
-        for restart in range(self.restarts):
-            steps = lda.improve(counts, y[some], self.topics, eta=self.eta, alpha=self.alpha, seed=seed + restart)
-            fits.append(next(islice(steps, self.passes - 1, None)))
-        state = {"topics": np.stack([fit.topics for fit in fits]), "alphas": np.stack([fit.alphas for fit in fits])}
+        steps = lda.improve(counts, y[some], self.topics, eta=self.eta, alpha=self.alpha, seed=seed)
+        posterior = next(islice(steps, self.passes - 1, None))
+        state = {"topics": posterior.topics, "alphas": posterior.alphas}
         if self.readout == "bound":
             return state | {"priors": learn_priors(self._bounds(state, counts), y[some])}
         parts = self._evidence(state, counts)
@@ -67,20 +63,19 @@ class ALDA(Classifier):
             ]
         )
 
-    def _infer(self, state: Arrays, counts: np.ndarray) -> list[np.ndarray]:
-        """For each restart, the documents' Dirichlets under the classes' mean prior."""
-        fits = zip(state["topics"], state["alphas"], strict=True)
-        return [lda.infer(counts, topics, alphas.mean(axis=0), 1 + self.passes // 2) for topics, alphas in fits]
+    def _infer(self, state: Arrays, counts: np.ndarray) -> np.ndarray:
+        return lda.infer(counts, state["topics"], state["alphas"].mean(axis=0), 1 + self.passes // 2)
 
     def _bounds(self, state: Arrays, counts: np.ndarray) -> np.ndarray:
+        topics, start = state["topics"], self._infer(state, counts)
         bounds = [
-            [lda.document_bounds(counts, topics, a, lda.infer(counts, topics, a, 5, start)) for a in alphas]
-            for topics, alphas, start in zip(state["topics"], state["alphas"], self._infer(state, counts), strict=True)
+            lda.document_bounds(counts, topics, alpha, lda.infer(counts, topics, alpha, 5, start))
+            for alpha in state["alphas"]
         ]
-        return np.mean(bounds, axis=0).T
+        return np.stack(bounds, axis=1)
 
     def _evidence(self, state: Arrays, counts: np.ndarray) -> list[np.ndarray]:
-        return [np.sqrt(proportions(part)) for part in (np.hstack(self._infer(state, counts)), counts)]
+        return [np.sqrt(proportions(part)) for part in (self._infer(state, counts), counts)]
 
     def _inputs(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
         return _join(state, self._evidence(state, self._documents(x, blocks)))

@@ -1,5 +1,6 @@
 """A plain Zarr group of users' descriptors or vectors, written as they arrive."""
 
+import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -52,7 +53,11 @@ def exporting(url: str) -> Iterator[Export]:
         export.flush()
         if files.exists(url):
             system.rm(url, recursive=True)
-        system.mv(draft, url, recursive=True)
+        if files.is_remote(url):
+            made = system.find(draft)
+            system.copy(made, [url + name.partition(".partial")[2] for name in made])
+        else:
+            os.replace(draft, url)
     finally:
         with suppress(OSError):
             system.rm(draft, recursive=True)

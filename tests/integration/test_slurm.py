@@ -1,0 +1,121 @@
+import getpass
+import json
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.helpers import answers, matrec, wait_for
+from tests.integration.conftest import free_port
+from tests.test_jobs import state
+
+CLUSTER = 'kind = "slurm"\nworkers = 2\nhost = "127.0.0.1"\n'
+
+
+def queue():
+    return subprocess.run(
+        ["squeue", "-h", "-o", "%j %T"], capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def slurm(start, environment):
+    with tempfile.TemporaryDirectory() as name:  # short, for the socket's sake
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+        settings = {
+            "ClusterName": "test",
+            "SlurmctldHost": f"{socket.gethostname().partition('.')[0]}(127.0.0.1)",
+            "SlurmUser": getpass.getuser(),
+            "SlurmctldPort": free_port(),
+            "SlurmdPort": free_port(),
+            "AuthInfo": f"socket={folder}/munge",
+            "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
+            "StateSaveLocation": folder / "state",
+            "SlurmdSpoolDir": folder / "spool",
+            "SlurmctldPidFile": folder / "ctld.pid",
+            "SlurmdPidFile": folder / "d.pid",
+            "ProctrackType": "proctrack/linuxproc",
+            "SelectType": "select/cons_tres",
+            "SelectTypeParameters": "CR_CPU_Memory",
+            "SlurmdParameters": "config_overrides",
+            "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0",
+            "NodeName": "n1 NodeAddr=127.0.0.1 CPUs=6 RealMemory=20000",
+            "PartitionName": "debug Nodes=n1 Default=YES State=UP",
+        }
+        (folder / "slurm.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        environment.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+        subprocess.run(["mungekey", "--create", f"--keyfile={folder}/key"], check=True)
+        paths = {"key-file": "key", "socket": "munge", "pid-file": "munge.pid", "seed-file": "seed"}
+        start("munged", "-F", *(f"--{option}={folder}/{file}" for option, file in paths.items()))
+        wait_for((folder / "munge").exists)
+        start("slurmctld", "-D", "-c")
+        start("slurmd", "-D", "-N", "n1")
+        wait_for(lambda: "idle" in subprocess.run(["sinfo", "-h"], capture_output=True, text=True).stdout)
+        yield
+        subprocess.run(["scancel", "--partition", "debug"], check=True)
+        wait_for(lambda: not queue())
+
+
+def test_a_submitted_search_is_followed_to_the_local_runs_result(searched, photos, tmp_path):
+    run = tmp_path / "a b's $(run) %j"
+    (tmp_path / "c.toml").write_text(CLUSTER + "cores = 2\n")
+    submit, search = (
+        ("submit", "--cluster", tmp_path / "c.toml"),
+        ("search", photos, "-o", run, "--config", searched / "config.toml"),
+    )
+    assert "#SBATCH -t 12:00:00" in matrec(*submit, "--dry-run", "--", *search).stdout
+    assert not queue()
+    matrec(*submit, "--", *search)
+    wait_for(lambda: state(run)["state"] not in ("queued", "running"))
+    assert state(run)["state"] == "finished", matrec("logs", run).stdout
+    assert answers(run) == answers(searched)
+    wait_for(lambda: not queue())
+
+
+def test_the_scheduler_wants_tls_and_cancelling_frees_the_workers(photos, tmp_path):
+    (tmp_path / "c.toml").write_text(CLUSTER + "min_workers = 1\n")
+    matrec("submit", "--cluster", tmp_path / "c.toml", "--", "search", photos, "-o", tmp_path / "run", "--splits", 300)
+    wait_for(lambda: sum("worker" in line for line in queue()) == 2)
+    driver = psutil.Process(json.loads((tmp_path / "run/.job/status.json").read_text())["pid"])
+    assert {c.laddr.ip for c in driver.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
+    number = subprocess.check_output(["squeue", "-h", "-o", "%i", "-S", "-i"], text=True).split()[0]
+    assert " tls://127.0.0.1" in subprocess.check_output(["scontrol", "write", "batch_script", number, "-"], text=True)
+    matrec("cancel", tmp_path / "run")
+    wait_for(lambda: not queue(), 60)
+    assert state(tmp_path / "run")["state"] == "cancelled"
+
+
+def test_workers_that_retire_before_their_walltime_are_replaced(searched, photos, tmp_path):
+    import matrec_dist
+
+    (tmp_path / "c.toml").write_text(CLUSTER + 'cores = 2\nwalltime = "00:00:21"\n')
+    jobs = set()
+
+    class Slow(matrec_dist.Progress):
+        def advance(self, stage, done, total):
+            def replaced():
+                jobs.update(subprocess.check_output(["squeue", "-h", "-o", "%i"], text=True).split())
+                return len(jobs) > 1
+
+            if stage == "encoding":
+                wait_for(replaced)
+
+    matrec_dist.search(
+        photos, tmp_path / "run", config=searched / "config.toml", cluster=tmp_path / "c.toml", progress=Slow()
+    )
+    assert answers(tmp_path / "run") == answers(searched)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [('queue = "absent"', "sbatch failed"), ('setup = ["exit 3"]', "ended before")]
+)
+def test_workers_that_cannot_start_are_an_error_and_not_a_wait(line, message, photos, tmp_path):
+    (tmp_path / "c.toml").write_text(CLUSTER + line)
+    assert (
+        message in matrec("search", photos, "-o", tmp_path / "run", "--cluster", tmp_path / "c.toml", status=1).stderr
+    )
