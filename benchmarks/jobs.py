@@ -6,6 +6,7 @@ DATA holds fmd/, scene15/ and msrc21/. Each run starts with an empty store and N
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +53,51 @@ def sweep(data: Path) -> None:
     row("nine vocabularies: one sweep, nine runs", ours.seconds, apart, apart / ours.seconds, "", round(ours.peak_mb))
 
 
+def network(data: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = data / "fmd", "-o", f"{folder}/run", "--preset", "deep", "--test-fraction", 0.5
+        ours, results = measure.process(*MATREC, "train", *arguments), Path(folder, "run/results.json")
+        theirs = measure.peer("network", f"{folder}/run/splits.csv")
+        versus("`deep` on FMD", ours, json.loads(results.read_text()), theirs)
+
+
+def forests(data: Path) -> None:
+    """Training, and then one 320x213 photo on one core, beside scikit-image's trainable segmentation."""
+    import numpy as np
+    from skimage.feature import multiscale_basic_features
+    from sklearn.ensemble import RandomForestClassifier
+
+    from matrec_dist import load
+    from matrec_dist.data.photos import read_labelled
+    from matrec_dist.data.segmentation import annotated_photos
+    from matrec_dist.pipeline.threads import one_thread
+
+    with tempfile.TemporaryDirectory() as folder:
+        trained = measure.process(*MATREC, "train", data / "msrc21", "-o", f"{folder}/run", "--preset", "stf")
+        row("`stf` on MSRC-21", trained.seconds, "", "", "", round(trained.peak_mb))
+        model = load(f"{folder}/run")
+    photos = [read_labelled(photo, 320) for photo in annotated_photos(data / "msrc21").photos[::20]]
+
+    def features(rgb: np.ndarray) -> np.ndarray:
+        found = multiscale_basic_features(rgb, channel_axis=-1, sigma_min=1, sigma_max=16, workers=1)
+        return found.reshape(-1, found.shape[2])
+
+    with one_thread():
+        x, y = (
+            np.concatenate([features(i.rgb)[::97] for i, _ in photos]),
+            np.concatenate([t.ravel()[::97] for _, t in photos]),
+        )
+        forest = RandomForestClassifier(50, max_depth=10, random_state=0).fit(x[y != 255], y[y != 255])
+        some = [image.rgb for image, _ in photos if image.shape == (213, 320)][:8]
+        ours = sum(measure.call(partial(model.predict, rgb), 5) for rgb in some) / len(some)
+        theirs = sum(measure.call(partial(lambda rgb: forest.predict(features(rgb)), rgb), 1) for rgb in some) / len(
+            some
+        )
+    row("`stf`, one photo, one core", ours, theirs, theirs / ours, "", "")
+
+
 if __name__ == "__main__":
     matrec("demo", repeats=1)
     measure.header("job", "matrec (s)", "peer (s)", "ratio", "accuracy, peer's", "largest process (MB)")
-    for part in measure.chosen([search, scenes, sweep], sys.argv[2:]):
+    for part in measure.chosen([search, scenes, sweep, network, forests], sys.argv[2:]):
         part(Path(sys.argv[1]))

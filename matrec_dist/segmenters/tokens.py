@@ -9,24 +9,13 @@ from annotated_types import Interval
 
 from matrec_dist.encoding.base import Arrays
 from matrec_dist.models.calibration import ABSENT, probabilities
-from matrec_dist.segmenters.base import Segmenter, normalised
-
-AFFINITY = 10.0
-
-
-def with_context(grid: np.ndarray) -> np.ndarray:
-    """Each token beside the mean of the image's tokens that resemble it, which is less noisy than itself."""
-    tokens = grid.reshape(-1, grid.shape[2])
-    some = tokens[:: 1 + len(tokens) // 2048]
-    own, others = (rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9) for rows in (tokens, some))
-    context = normalised(np.exp(AFFINITY * (own @ others.T - 1))) @ some
-    return np.dstack([grid, context.reshape(grid.shape)])
+from matrec_dist.segmenters.base import Segmenter
 
 
 @dataclass
 class TokenClassifier(Segmenter):
-    c: Annotated[float, Interval(gt=0, le=1e6)] = 0.001
-    cells: Annotated[int, Interval(ge=100, le=1_000_000)] = 60_000  #: tokens that it learns from
+    c: Annotated[float, Interval(gt=0, le=1e6)] = 0.002
+    cells: Annotated[int, Interval(ge=100, le=1_000_000)] = 100_000  #: tokens that it learns from
     accepts = ("descriptors",)
 
     def learn(self, tokens: np.ndarray, y: np.ndarray, classes: int) -> Arrays:

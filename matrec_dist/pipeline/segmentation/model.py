@@ -19,7 +19,6 @@ from matrec_dist.pipeline.fitting import blocks_of
 from matrec_dist.segmenters import STF, TokenClassifier, prior
 from matrec_dist.segmenters.base import VOID, normalised
 from matrec_dist.segmenters.stf import SegmentationForest, TextonForest
-from matrec_dist.segmenters.tokens import with_context
 from matrec_dist.settings.options import STRICT
 from matrec_dist.settings.recipe import Branch, Recipe
 from matrec_dist.store import model_file
@@ -123,11 +122,11 @@ def prior_blocks(branches: Sequence[Branch], parts: Sequence[np.ndarray]) -> lis
 
 
 def token_grids(branch: Branch, images: Sequence[Image]) -> list[np.ndarray]:
-    """``(rows, columns, dims)`` descriptors of whole images, `with_context`."""
+    """``(rows, columns, dims)`` descriptors of whole images."""
     grids = []
     for found in describe(branch, images):
         rows, columns = (len(np.unique(axis)) for axis in found.positions.T)
         if rows * columns != len(found) or not len(found):
             raise MatrecError(f"{branch.name} does not lie on one grid; label pixels with deep-tokens at one scale")
-        grids.append(with_context(found.values.reshape(rows, columns, -1)))
+        grids.append(found.values.reshape(rows, columns, -1))
     return grids
