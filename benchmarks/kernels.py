@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import faiss
 import numpy as np
 from cyvlfeat.fisher import fisher
 from cyvlfeat.sift import dsift
+from PIL import Image as Pillow
 from skimage.feature import fisher_vector
 from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.mixture import GaussianMixture
@@ -18,6 +20,7 @@ from sklearn.mixture import GaussianMixture
 from benchmarks import measure
 from benchmarks.measure import call, row
 from matrec_dist.data.photos import Photo
+from matrec_dist.data.survey import survey
 from matrec_dist.encoding.base import Sample
 from matrec_dist.encoding.fisher import Fisher, Mixture
 from matrec_dist.encoding.nearest import NearestCentre
@@ -78,6 +81,23 @@ def fisher_encoding(photos: list[Photo]) -> None:
     for name, function in peers.items():
         what = f"Fisher vector, {len(points)} x 64, 128 Gaussians"
         versus(what, seconds, name, call(function), cosine * (name == "VLFeat"))
+
+
+def reading(photos: list[Photo]) -> None:
+    """What care over orientation, profiles, depths and masks costs, and the scan for bad files and lookalikes."""
+    some = [replace(photo, mask=photo.url.replace("/image/", "/mask/")) for photo in photos[::10]]
+
+    def plain(photo: Photo) -> None:
+        np.asarray(Pillow.open(photo.url).convert("RGB")), np.asarray(Pillow.open(photo.mask).convert("L")) > 127
+
+    theirs = call(lambda: list(map(plain, some)), 5) / len(some)
+    versus(
+        "reading a photo and its mask",
+        call(lambda: [p.read(512) and None for p in some], 5) / len(some),
+        "bare Pillow",
+        theirs,
+    )
+    row("scanning them", 1000 * call(lambda: list(map(survey, some)), 5) / len(some), *[""] * 4)
 
 
 def documents(photos: list[Photo]) -> np.ndarray:
@@ -143,5 +163,5 @@ if __name__ == "__main__":
     fmd = [Photo(str(path), path.name) for path in sorted(Path(sys.argv[1]).glob("fmd/image/*/*.jpg"))]
     measure.header("kernel", "matrec (ms)", "peer", "peer (ms)", "ratio", "")
     with one_thread():
-        for part in measure.chosen([sift, nearest, fisher_encoding, topics], sys.argv[2:]):
+        for part in measure.chosen([sift, nearest, fisher_encoding, reading, topics], sys.argv[2:]):
             part(fmd)

@@ -28,7 +28,7 @@ REGIONS = {
 def demo(output: files.Location = "runs/demo", **options: Any) -> runs.Run:
     """Run the whole search on crops of six photos, which it writes to ``output/photos``."""
     url = files.absolute(output)
-    runs.claim(url, force=options.get("force", False))
+    runs.claim(url, ("photos", *runs.OUTPUTS), force=options.get("force", False))
     for name, pixels in _crops():
         if not files.exists(target := files.join(url, "photos", name)):
             encoded = io.BytesIO()

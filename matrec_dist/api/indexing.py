@@ -71,7 +71,7 @@ def index(
     }
     if runs.has_model(url):
         raise UsageError(f"{output} holds a trained run; give -o a folder of its own")
-    runs.claim(url, force=force or bool(old))
+    runs.claim(url, [catalogue.STORE], force=bool(old))
     needs = loaded.needs() if loaded else needs_of([analyst.branch])
     with where.work(listing.photos, files.join(url, catalogue.STORE), url, strict, needs, training=False) as work:
         task = (

@@ -1,7 +1,7 @@
 """A RUN folder: what may be written over, and reading a finished one."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +19,8 @@ from matrec_dist.store import model_file
 
 RESULTS, CONFIG = "results.json", "config.toml"
 OPTIONAL = ("predictions.csv", "splits.csv", "review.csv", "sweep.csv")
+OUTPUTS = (RESULTS, CONFIG, "report.html", *OPTIONAL)
+SHARED_MARK = ".matrec-shared"  # of a folder that also holds users' files, and so is still searched for photos
 
 
 @dataclass
@@ -51,15 +53,15 @@ def has_model(url: str) -> bool:
     return files.exists(files.join(url, model_file.NAME))
 
 
-def claim(url: str, *, force: bool = False) -> None:
-    """Mark the folder as ours, which also shows before any work that it can be written."""
+def claim(url: str, outputs: Collection[str] = OUTPUTS, *, force: bool = False) -> None:
+    """Refuse to write over ``outputs`` that are not ours. Marking the folder also shows that it can be written."""
     names = {entry.name for entry in files.entries(url)}
     if not names and files.exists(url) and not files.is_folder(url):
         raise UsageError(f"{url} is a file; give -o a folder")
-    ours = names & {OUTPUT_MARK, model_file.NAME}
-    if not ours and not force and (foreign := sorted(name for name in names if not name.startswith("."))):
-        raise UsageError(f"{url} already holds {foreign[0]}; give -o a new or empty folder, or add --force")
-    files.write({files.join(url, OUTPUT_MARK): b""})
+    if not names & {OUTPUT_MARK, SHARED_MARK, model_file.NAME} and not force and (taken := names & set(outputs)):
+        raise UsageError(f"{url} already holds a {min(taken)} that matrec did not write; give -o another folder")
+    alone = OUTPUT_MARK in names or all(name.startswith(".") for name in names)
+    files.write({files.join(url, OUTPUT_MARK if alone else SHARED_MARK): b""})
 
 
 def require_same_settings(url: str, command: str, config: Mapping[str, Any]) -> None:

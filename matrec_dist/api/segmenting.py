@@ -66,7 +66,7 @@ class Segmenter(Loaded[SegmentationModel]):
         if url:
             if runs.has_model(url) or any(getattr(source, "url", "").startswith(f"{url}/") for source in found):
                 raise UsageError(f"{output} holds the model or the photos; give -o a folder of its own")
-            runs.claim(url)
+            runs.claim(url, ("labels", "overlays", "probabilities", "shares.csv", "classes.csv"))
             needs.write.append(url)
 
         def results() -> Iterator[Segmentation]:

@@ -56,7 +56,7 @@ def check_progress(
                 else ("",) * 4
             )
             rows.append(dict(zip(COLUMNS, (element.name, day_text(day * DAY), state, verdict, *proof), strict=True)))
-    runs.claim(url)
+    runs.claim(url, ("progress.csv", "progress.html"))
     table, page = (
         csv_bytes(COLUMNS, (row.values() for row in rows)),
         pages.timeline_page(catalogue, elements, findings, notes),

@@ -98,6 +98,8 @@ def _draw(canvas: Pillow.Image, shape: Shape) -> None:
         )
         return
     points = np.asarray(given, float).reshape(-1, 2)
+    if not np.isfinite(points).all():
+        raise ValueError("a coordinate is not a number")
     if kind in ("polygon", "oriented_rectangle"):
         pen.polygon(points.ravel().tolist(), label, label)
     elif kind == "rectangle":

@@ -71,7 +71,9 @@ def read_legend(folder: str) -> Legend | None:
 
 def _whole(text: str) -> int:
     """Spreadsheets may write 128 as 128.0 or 128,00."""
-    return int(re.sub(r"[.,]0+$", "", text))
+    if not (value := float(text.replace(",", "."))).is_integer():
+        raise ValueError(text)
+    return int(value)
 
 
 def _rgb(parts: Iterable[str]) -> int:

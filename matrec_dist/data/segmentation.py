@@ -138,13 +138,24 @@ def _from_json(jsons: list[File], pictures: list[File], photo: MakePhoto, backgr
     return listing
 
 
+def _name(label: Any) -> str:
+    if label is None or not clean(str(label)):
+        raise ValueError("a label is blank")
+    return clean(str(label))
+
+
 def _size(height: Any, width: Any) -> tuple[int, int] | None:
     return (int(height), int(width)) if height and width else None
 
 
 def _labelme(document: Any) -> Iterator[tuple[str, Any, list[Any]]]:
     shapes = [
-        (clean(str(shape["label"])), shape.get("shape_type") or "polygon", shape["points"], shape.get("mask"))
+        (
+            _name(shape["label"]),
+            (shape.get("shape_type") or "polygon").strip().lower(),
+            shape["points"],
+            shape.get("mask"),
+        )
         for shape in document["shapes"]
     ]
     yield (document.get("imagePath") or "", _size(document.get("imageHeight"), document.get("imageWidth")), shapes)
@@ -152,7 +163,7 @@ def _labelme(document: Any) -> Iterator[tuple[str, Any, list[Any]]]:
 
 def _coco(document: Any) -> Iterator[tuple[str, Any, list[Any]]]:
     """Large regions are drawn first, so that they hide no small one."""
-    names = {str(category["id"]): clean(str(category["name"])) for category in document["categories"]}
+    names = {str(category["id"]): _name(category["name"]) for category in document["categories"]}
     shapes = defaultdict(list)
     for item in sorted(document["annotations"], key=lambda item: -float(item.get("area") or 0)):
         name, outline = names[str(item["category_id"])], item.get("segmentation") or []

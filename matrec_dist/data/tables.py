@@ -35,7 +35,7 @@ def read_toml(url: str) -> dict[str, Any]:
 
 def clean(text: str) -> str:
     """One spelling for a name, whichever Unicode form and padding it came in."""
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", text.replace("\0", "").replace("\N{NO-BREAK SPACE}", " ").strip())
 
 
 def read_csv(

@@ -9,6 +9,8 @@ MAP_TERMS = 2  # a map has 2 * MAP_TERMS + 1 values for each input
 
 def similarities(a: np.ndarray, b: np.ndarray, name: str) -> np.ndarray:
     """``sum(min(x, y))`` for ``intersection``, or ``sum(2xy / (x + y))`` for ``chi2``, between all rows."""
+    if a.shape[1] != b.shape[1]:
+        raise ValueError(f"vectors of {a.shape[1]} values cannot meet vectors of {b.shape[1]}")
     a, b = (np.ascontiguousarray(side, np.float32) for side in (a, b))
     return _pairwise(a, b, name == "chi2")
 
