@@ -66,6 +66,14 @@ def test_voc_folders(tmp_path):
     assert (classes[:2], labels) == (("background", "aeroplane"), TRUTH.tolist())
 
 
+def test_a_photo_in_two_split_lists_is_held_out(tmp_path):
+    for name in "xy":
+        save(tmp_path / f"images/{name}.png", PHOTO), save(tmp_path / f"labels/{name}.png", TRUTH)
+    for name, text in {"classes": "a\nb", "train": "x\r\ny.png\r\n", "val": "y.png"}.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+    assert [photo.split for photo in annotated_photos(tmp_path).photos] == ["train", "val"]
+
+
 @pytest.mark.parametrize("embedded", [False, True])
 def test_labelme(embedded, tmp_path):
     photo = save(tmp_path / "x.png", PHOTO)

@@ -32,13 +32,12 @@ def check(data: files.Location, *, group_by: str = "", **where: Any) -> dict[str
     for name, count in zip(dataset.classes, np.bincount(dataset.labels), strict=True):
         if name and count < LEAST_A_CLASS:
             dataset.notes.append(f"{name} has only {count} photos, too few to learn and test")
-    if names and listing.photos[0].truth:
-        dataset.notes.append(f"pixels are labelled, as {', '.join(legend_of(listing).classes)}")
     alike = [[names[i] for i in members] for members in _alike(dataset)]
     return {
         "n_photos": len(dataset),
         "n_masks": sum(bool(photo.mask) for photo in dataset.photos),
         "classes": {name or "all": {side: counts[name, side] for side in sides} for name in dataset.classes},
+        "pixel_classes": list(legend_of(listing).classes) if names and listing.photos[0].truth else [],
         "sizes": _sizes(dataset.surveys["shape"]),
         "skipped": [item._asdict() for item in sorted(dataset.skipped)],
         "duplicates": alike,

@@ -30,7 +30,10 @@ def check(data: str, form: str, strict: bool, **given: Any) -> None:
 
 def _print_check(found: dict[str, Any]) -> None:
     classes = found["classes"]
-    out(f"{found['n_photos']} photos in {len(classes)} classes; {found['n_masks']} have masks")
+    labelled = "with labelled pixels" if found["pixel_classes"] else f"in {len(classes)} classes"
+    out(f"{found['n_photos']} photos {labelled}; {found['n_masks']} have masks")
+    if found["pixel_classes"]:
+        out(f"classes: {', '.join(found['pixel_classes'])}")
     out("sizes: " + ", ".join(f"{name} {size}" for name, size in found["sizes"].items()))
     if classes:
         table(["class", *next(iter(classes.values()))], [[name, *row.values()] for name, row in classes.items()])

@@ -177,12 +177,16 @@ def _coco(document: Any) -> Iterator[tuple[str, Any, list[Any]]]:
 
 def _split_by_lists(url: str, listing: Listing) -> Listing:
     sides: dict[str, str] = {}
+    twice = []
     for entry in [*files.entries(url), *files.entries(files.join(url, "ImageSets", "Segmentation"))]:
         stem, suffix = os.path.splitext(entry.name.lower())
         for line in read_text(entry.url).splitlines() if suffix == ".txt" and stem in SPLITS else ():
             name = clean(line).replace("\\", "/").rpartition("/")[2]
             if name and sides.setdefault(name, SPLITS[stem]) != SPLITS[stem]:
-                raise UsageError(f"{name} is in two of {url}'s split lists; keep it in one")
+                sides[name] = max(sides[name], SPLITS[stem], key=("train", "val", "test").index)
+                twice.append(name)
+    if twice:
+        listing.notes.append(f"{len(twice)} photos are in two split lists, and are held out: {', '.join(twice[:20])}")
     photos, listing.photos = listing.photos, []
     stems = {os.path.splitext(name)[0]: side for name, side in sides.items()}
     for photo in photos:
