@@ -10,7 +10,7 @@ from annotated_types import Interval
 
 from matrec_dist.encoding.base import Arrays
 from matrec_dist.models import lda
-from matrec_dist.models.base import Block, Classifier, Rows, balanced_subset, columns, proportions
+from matrec_dist.models.base import Block, Classifier, Rows, balanced_subset, chunks, columns, proportions
 from matrec_dist.models.priors import learn_priors
 from matrec_dist.models.svm import SVM
 
@@ -45,13 +45,14 @@ class ALDA(Classifier):
         state["gains"] = (np.sqrt([1 - self.word_share, self.word_share]) / spreads).astype(np.float32)
         inputs: Rows = _join(state, parts)
         if len(some) < len(y):
-            inputs = _Lazy(self, state, x, blocks, (len(y), inputs.shape[1]))
+            shares = np.concatenate([self._evidence(state, self._documents(x[run], blocks))[0] for run in chunks(x)])
+            inputs = _Lazy(self, state, x, blocks, shares, (len(y), inputs.shape[1]))
         return state | READOUT.learn(inputs, y, [Block(inputs.shape[1], "dense")], seed)
 
     def class_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
         if self.readout == "bound":
             return self._bounds(state, self._documents(x, blocks)) + state["priors"]
-        inputs = self._inputs(state, x, blocks)
+        inputs = _join(state, self._evidence(state, self._documents(x, blocks)))
         return READOUT.class_scores(state, inputs, [Block(inputs.shape[1], "dense")])
 
     def _documents(self, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
@@ -77,9 +78,6 @@ class ALDA(Classifier):
     def _evidence(self, state: Arrays, counts: np.ndarray) -> list[np.ndarray]:
         return [np.sqrt(proportions(part)) for part in (self._infer(state, counts), counts)]
 
-    def _inputs(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
-        return _join(state, self._evidence(state, self._documents(x, blocks)))
-
 
 def _join(state: Arrays, parts: list[np.ndarray]) -> np.ndarray:
     return np.hstack([part * gain for part, gain in zip(parts, state["gains"], strict=True) if gain])
@@ -93,7 +91,9 @@ class _Lazy:
     state: Arrays
     x: Rows
     blocks: Sequence[Block]
+    topic_shares: np.ndarray  #: inferred once, since the read-out makes several passes
     shape: tuple[int, ...]
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        return self.model._inputs(self.state, self.x[indices], self.blocks)
+        words = np.sqrt(proportions(self.model._documents(self.x[indices], self.blocks)))
+        return _join(self.state, [self.topic_shares[indices], words])

@@ -18,7 +18,7 @@ from matrec_dist.simd import kernel
 
 EXACT_IMAGES = 4000
 EXACT_VALUES = 100_000_000
-PASSES = 12
+LEAST_PASSES, MOST_PASSES = 4, 12  # over the blocks; the more blocks, the fewer are needed
 
 
 @dataclass
@@ -97,9 +97,10 @@ class SVM(Classifier):
         duals = np.zeros_like(signs)
         mean = self._prepare(x[runs[0]], blocks, mapped=True)[0].mean(axis=0)
         weights, bias = np.zeros((len(signs), len(mean)), np.float32), np.zeros((len(signs), 1), np.float32)
-        state, kept = ({"weights": np.zeros_like(weights), "bias": np.zeros(len(signs), np.float32)}, PASSES // 3)
+        passes = min(MOST_PASSES, max(LEAST_PASSES, 240 // len(runs)))
+        state, kept = ({"weights": np.zeros_like(weights), "bias": np.zeros(len(signs), np.float32)}, passes // 3)
         rng = np.random.default_rng(seed)
-        for remaining in range(PASSES, 0, -1):
+        for remaining in range(passes, 0, -1):
             for run in rng.permutation(len(runs)):
                 indices = runs[run]
                 flat = self._prepare(x[indices], blocks, mapped=True)[0] - mean
