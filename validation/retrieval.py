@@ -61,17 +61,20 @@ def materials(data: Path, out: Path) -> None:
 
 
 def deep(data: Path, out: Path) -> None:
-    run, train, truth = halves(data, out, "deep")
+    run, _, truth = halves(data, out, "deep")
     index, names = indexed(out, "deep", truth, model=run), sorted(set(truth.values()))
     row("`--material`, mean average precision, `deep`", mean_average_precision(index, truth))
     row(
         "known photos called `unknown`, `deep`",
         np.mean([r["label"] == "unknown" for r in matrec.find(index, material="unknown", top=0)]),
     )
-    queries = [(label, {"like": path}) for path, label in list(train.items())[::5]]
-    for kind, asked in (("like", queries), ("text", [(name, {"text": name}) for name in names])):
-        hits = [truth[r["path"]] == label for label, query in asked for r in matrec.find(index, top=10, **query)]
-        row(f"`--{kind}`, precision at 10, `deep`", np.mean(hits))
+    hits = []
+    for path in sorted(truth)[::5]:
+        others = [r["path"] for r in matrec.find(index, like=path, top=11) if r["path"] != path][:10]
+        hits += [truth[other] == truth[path] for other in others]
+    row("`--like`, precision at 10, `deep`", np.mean(hits))
+    hits = [truth[r["path"]] == name for name in names for r in matrec.find(index, text=name, top=10)]
+    row("`--text`, precision at 10, `deep`", np.mean(hits))
     prompted = indexed(out, "prompted", truth, materials=names, tiles=1)
     row("`--material`, mean average precision, `--materials` and no labels", mean_average_precision(prompted, truth))
 

@@ -44,11 +44,12 @@ def find(
     if material is not None:
         number = catalogue.number(clean(material))
         scores = catalogue.arrays["relevancy"][:, number]
-    else:
-        query = _like(catalogue, like, region, options) if text is None else _text(catalogue, text, options)
-        scores = np.zeros(len(catalogue), np.float32)
-        for some, vectors in catalogue.vectors(photos):
-            scores[some] = vectors @ query
+    elif text is not None:
+        scores = _cosines(catalogue, photos, _text(catalogue, text, options))
+    else:  # alike in looks alone would find the same object in another material
+        vector, relevancy = _like(catalogue, like, region, options)
+        agreement = _roots(catalogue.arrays["relevancy"][:, :-1]) @ _roots(relevancy)
+        scores = (_cosines(catalogue, photos, vector) + agreement) / 2
     if text is not None or (material and not catalogue.attributes["model"]):
         note(UNCALIBRATED)
     best = photos[np.argsort(-scores[photos], kind="stable")[: top or None]].tolist()
@@ -71,6 +72,18 @@ def find(
     return gallery_page(catalogue, asked, rows, best, shown)
 
 
+def _roots(relevancy: np.ndarray) -> np.ndarray:
+    """Their dot product is 1 for the same sure materials, and 0 for others, or for something unknown."""
+    return np.sqrt(relevancy / np.maximum(relevancy.sum(axis=-1, keepdims=True), 1))
+
+
+def _cosines(catalogue: Catalogue, photos: np.ndarray, query: np.ndarray) -> np.ndarray:
+    scores = np.zeros(len(catalogue), np.float32)
+    for some, vectors in catalogue.vectors(photos):
+        scores[some] = vectors @ query
+    return scores
+
+
 def _within(catalogue: Catalogue, since: Any, until: Any, day_first: bool | None, note: Any) -> np.ndarray:
     """Both days count. Undated photos are in no period."""
     taken = catalogue.arrays["taken"]
@@ -89,11 +102,11 @@ def _network(catalogue: Catalogue, options: dict[str, Any]) -> dict[str, Any]:
     return (catalogue.attributes["text"] or {}) | {"device": "auto"} | options
 
 
-def _like(catalogue: Catalogue, like: Any, region: Any, options: dict[str, Any]) -> np.ndarray:
+def _like(catalogue: Catalogue, like: Any, region: Any, options: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     from matrec_dist.api.indexing import prompted
     from matrec_dist.api.inputs import sources
     from matrec_dist.api.prediction import load
-    from matrec_dist.retrieval.analysts import query_vector
+    from matrec_dist.retrieval.analysts import example
 
     found, _ = sources(like)
     if len(found) != 1:
@@ -101,9 +114,9 @@ def _like(catalogue: Catalogue, like: Any, region: Any, options: dict[str, Any])
     if name := catalogue.attributes["model"]:
         analyst = load(files.join(catalogue.url, name), **options).model
     else:
-        analyst = prompted([], _network(catalogue, options))
+        analyst = prompted(catalogue.materials, _network(catalogue, options), catalogue.arrays["prompts"])
     try:
-        return query_vector(analyst, found[0], region)
+        return example(analyst, found[0], region)
     except UnreadablePhoto as error:
         raise MatrecError(f"{found[0].name or 'the array'}: {error}") from None
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from matrec_dist import files
 from matrec_dist.api import runs
 from matrec_dist.api.models import needs_of
@@ -80,6 +82,8 @@ def index(
         new, dataset = repairing(work, partial(building.build, work, url, listing, attributes, task, listed, pattern))
         if loaded:
             files.write({files.join(url, attributes["model"]): loaded.model.pack()})
+        else:
+            new.arrays["prompts"] = analyst.prompts
         new.save()
         building.tidy(work, old, new)
     return building.changes(old, new) | {
@@ -92,12 +96,13 @@ def index(
     }
 
 
-def prompted(materials: Sequence[str], options: dict[str, Any]) -> Prompted:
-    [branch] = make_plan("train", "deep", None, options).branches
-    analyst = Prompted(branch, list(dict.fromkeys(map(clean, materials))))
+def prompted(materials: Sequence[str], options: dict[str, Any], prompts: np.ndarray | None = None) -> Prompted:
+    [branch], names = make_plan("train", "deep", None, options).branches, list(dict.fromkeys(map(clean, materials)))
     if not analysts.reads_text(branch):
         raise UsageError(f"{branch.options['network']} has no text side; --materials needs a SigLIP network")
-    return analyst.with_prompts() if materials else analyst
+    if prompts is None:
+        prompts = analysts.embed_phrases(branch.options, [*names, *analysts.ALTERNATIVES])
+    return Prompted(branch, names, prompts)
 
 
 def _refuse_to_forget(old: Catalogue, given: set[str]) -> None:

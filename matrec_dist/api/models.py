@@ -42,7 +42,7 @@ def _build(attributes: Mapping[str, Any], stages: Mapping[str, Any]) -> Model | 
         model = SegmentationModel(SegmentationDescription.model_validate(attributes), stages)
     else:
         model = Model(Description.model_validate(attributes), stages)
-    model.outputs, model.stamp  # noqa: B018  (building these checks the dictionaries)
+    model.outputs, model.trained_on  # noqa: B018  (building these checks the dictionaries)
     return model
 
 

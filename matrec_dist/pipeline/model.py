@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field, PositiveFloat
@@ -35,9 +35,19 @@ class Description(BaseModel):
 
 
 @dataclass
-class Model:
-    description: Description
-    stages: Mapping[str, Arrays]  #: ``branch<n>``, ``classifier``, ``familiar`` and ``training``
+class Trained:
+    """A description, and each stage's arrays."""
+
+    description: Any
+    stages: Mapping[str, Arrays]
+
+    @property
+    def classes(self) -> list[str]:
+        return self.description.classes
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.description.recipe
 
     @property
     def dictionaries(self) -> list[Arrays]:
@@ -49,22 +59,29 @@ class Model:
         return self.stages["training"]["photos"]
 
     @property
-    def classes(self) -> list[str]:
-        return self.description.classes
-
-    @property
-    def recipe(self) -> Recipe:
-        return self.description.recipe
+    def uses_branches(self) -> bool:
+        return True
 
     @cached_property
     def outputs(self) -> list[Output]:
-        pairs = zip(self.recipe.branches, self.dictionaries, strict=True)
+        pairs = zip(self.recipe.branches, self.dictionaries, strict=True) if self.uses_branches else ()
         return [Output(branch, branch.coder.encoder(dictionary)) for branch, dictionary in pairs]
 
     @cached_property
     def stamp(self) -> str:
         """Tells this model from any other."""
-        return digest(self.recipe.key, self.description.model_dump(exclude={"recipe"}), self.trained_on.tobytes())
+        arrays = (array.tobytes() for _, array in sorted(model_file.by_name(self.stages).items()))
+        return digest(self.recipe.key, self.description.model_dump(exclude={"recipe"}), *arrays)
+
+    def pack(self) -> bytes:
+        return model_file.pack(self.description.model_dump(mode="json"), self.stages)
+
+
+@dataclass
+class Model(Trained):
+    """Stages: ``branch<n>``, ``classifier``, ``familiar`` and ``training``."""
+
+    description: Description
 
     def score(self, vectors: Sequence[Sequence[np.ndarray]]) -> tuple[np.ndarray, list[Block], np.ndarray]:
         """From each image's vector for each branch: the classifier's matrix, its blocks, and its scores."""
@@ -78,9 +95,6 @@ class Model:
         vectors = [result.vectors for result in results if isinstance(result, Extracted)]
         rows = iter(probabilities(self.score(vectors)[2], self.description.sharpness) if vectors else ())
         return [next(rows) if isinstance(result, Extracted) else result for result in results]
-
-    def pack(self) -> bytes:
-        return model_file.pack(self.description.model_dump(mode="json"), self.stages)
 
 
 def fingerprints(surveys: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What a model, or an image-text network alone, makes of one photo for an index."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -53,14 +53,11 @@ class Prompted:
 
     branch: Branch
     classes: list[str]
-    prompts: np.ndarray | None = None  #: not needed for a photo's vector alone
+    prompts: np.ndarray
 
     @property
     def stamp(self) -> str:
         return digest(self.branch.key, self.classes, TEMPLATES, ALTERNATIVES)
-
-    def with_prompts(self) -> "Prompted":
-        return replace(self, prompts=embed_phrases(self.branch.options, [*self.classes, *ALTERNATIVES]))
 
 
 def embed_phrases(options: dict[str, Any], phrases: Sequence[str]) -> np.ndarray:
@@ -101,7 +98,6 @@ def _opinions(model: Model | Prompted, views: Sequence[ArrayPhoto]) -> tuple[np.
     if isinstance(model, Prompted):
         found = describe(model.branch, [view.read(model.branch.size) for view in views])
         vectors, count = np.stack([one.values.mean(axis=0) for one in found]), len(model.classes)
-        assert model.prompts is not None
         scores = vectors @ model.prompts.T
         lead = TEXT_SHARPNESS * (scores[:, :count].max(axis=1) - scores[:, count:].max(axis=1))
         chances = probabilities(scores, TEXT_SHARPNESS)[:, :count]
@@ -175,14 +171,13 @@ def analyse(model: Any, tiles: int, sources: list[Any]) -> list[Analysis | Unrea
     return each(lambda source: _by_tiles(model, tiles, source))(sources)
 
 
-def query_vector(model: Any, source: Source, region: Any) -> np.ndarray:
+def example(model: Any, source: Source, region: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A photo's vector, and its relevancy to each material."""
     if region is not None:
         photo = source.read(None)
         window = Region.parse(region, "--region", photo.shape).window(photo.shape)
         source = ArrayPhoto(photo.rgb[window], photo.mask[window])
-    if isinstance(model, Prompted):
-        return describe(model.branch, [source.read(model.branch.size)])[0].values.mean(axis=0)
     [found] = analyse(model, 1, [source])
     if isinstance(found, UnreadablePhoto):
         raise found
-    return found.vector.astype(np.float32)
+    return found.vector.astype(np.float32), found.summary[: len(model.classes)]

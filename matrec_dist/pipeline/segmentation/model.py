@@ -1,6 +1,6 @@
 """A trained segmenter: all that labelling pixels needs, and how it is saved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple
@@ -11,18 +11,16 @@ from pydantic import BaseModel, Field
 from matrec_dist.encoding.base import Kind
 from matrec_dist.errors import MatrecError
 from matrec_dist.features.image import Image
-from matrec_dist.files import digest
 from matrec_dist.models.base import Block
 from matrec_dist.models.familiarity import embedded
-from matrec_dist.pipeline.extraction import Output, describe
+from matrec_dist.pipeline.extraction import describe
 from matrec_dist.pipeline.fitting import blocks_of
+from matrec_dist.pipeline.model import Trained
 from matrec_dist.segmenters import STF, TokenClassifier, prior
 from matrec_dist.segmenters.base import VOID, normalised
 from matrec_dist.segmenters.stf import SegmentationForest, TextonForest
 from matrec_dist.settings.options import STRICT
 from matrec_dist.settings.recipe import Branch, Recipe
-from matrec_dist.store import model_file
-from matrec_dist.store.archive import Arrays
 
 
 class SegmentationDescription(BaseModel):
@@ -43,31 +41,18 @@ class Evidence(NamedTuple):
 
 
 @dataclass
-class SegmentationModel:
+class SegmentationModel(Trained):
     """Stages: ``textons``, ``segments``, ``prior`` and its ``branch<n>``; or ``tokens``. Then ``tuning``."""
 
     description: SegmentationDescription
-    stages: Mapping[str, Arrays]
-
-    @property
-    def classes(self) -> list[str]:
-        return self.description.classes
-
-    @property
-    def recipe(self) -> Recipe:
-        return self.description.recipe
 
     @property
     def size(self) -> int:
         return self.recipe.branches[0].size
 
     @property
-    def trained_on(self) -> np.ndarray:
-        return self.stages["training"]["photos"]
-
-    @cached_property
-    def stamp(self) -> str:
-        return digest(self.recipe.key, self.classes, self.trained_on.tobytes())
+    def uses_branches(self) -> bool:
+        return "prior" in self.stages
 
     @cached_property
     def textons(self) -> TextonForest:
@@ -78,11 +63,6 @@ class SegmentationModel:
     @cached_property
     def segments(self) -> SegmentationForest:
         return SegmentationForest(self.stages["segments"], self.textons.planes)
-
-    @cached_property
-    def outputs(self) -> list[Output]:
-        branches = enumerate(self.recipe.branches if "prior" in self.stages else ())
-        return [Output(b, b.coder.encoder(self.stages.get(f"branch{index}", {}))) for index, b in branches]
 
     def evidence(self, images: Sequence[Image]) -> list[Evidence]:
         settings, flat = self.recipe.segmenter, np.ones(len(self.classes), np.float32)
@@ -111,9 +91,6 @@ class SegmentationModel:
 
     def probabilities(self, images: Sequence[Image]) -> list[np.ndarray]:
         return [chances for chances, _ in self.analyse(images)]
-
-    def pack(self) -> bytes:
-        return model_file.pack(self.description.model_dump(mode="json"), self.stages)
 
 
 def prior_blocks(branches: Sequence[Branch], parts: Sequence[np.ndarray]) -> list[Block]:

@@ -146,19 +146,19 @@ def _applying(
 ) -> tuple[str, Callable[[list[Photo]], list[Any]]]:
     """A column, and a task that fills it by applying ``function`` with the model, which it reads from the store."""
     arrays = model_file.by_name(model.stages)
-    key = lessons.share(digest(list(arrays), *(array.tobytes() for array in arrays.values())), arrays)
-    column = lessons.key(key, model.recipe.key, function.__name__)
+    key = lessons.share(model.stamp, arrays)
+    column = lessons.key(key, function.__name__)
     return column, partial(_apply, function, lessons.work.store, key, model.description)
 
 
-_loaded: dict[tuple[str, str], SegmentationModel] = {}
+_loaded: dict[str, SegmentationModel] = {}
 
 
 def _apply(function: Any, store: Store, key: str, description: SegmentationDescription, photos: list[Photo]) -> Any:
-    if not (model := _loaded.get((key, description.recipe.key))):
+    if not (model := _loaded.get(key)):
         model = SegmentationModel(description, model_file.by_stage(store.get("fits", key)[1]))
         _loaded.clear()
-        _loaded[key, description.recipe.key] = model
+        _loaded[key] = model
     return function(model, photos)
 
 
