@@ -64,10 +64,6 @@ def deep(data: Path, out: Path) -> None:
     run, _, truth = halves(data, out, "deep")
     index, names = indexed(out, "deep", truth, model=run), sorted(set(truth.values()))
     row("`--material`, mean average precision, `deep`", mean_average_precision(index, truth))
-    row(
-        "known photos called `unknown`, `deep`",
-        np.mean([r["label"] == "unknown" for r in matrec.find(index, material="unknown", top=0)]),
-    )
     hits = []
     for path in sorted(truth)[::5]:
         others = [r["path"] for r in matrec.find(index, like=path, top=11) if r["path"] != path][:10]
@@ -82,7 +78,7 @@ def deep(data: Path, out: Path) -> None:
 def unknown(data: Path, out: Path) -> None:
     """Five models, each without two of the classes, on every second test photo."""
     _, train, truth = halves(data, out, "deep")
-    truth, areas, caught = dict(sorted(truth.items())[::2]), [], []
+    truth, areas, caught, doubted = dict(sorted(truth.items())[::2]), [], [], []
     for left in LEFT_OUT:
         kept = ([p, label, p.replace("/image/", "/mask/")] for p, label in train.items() if label not in left)
         run = matrec.train(
@@ -94,8 +90,10 @@ def unknown(data: Path, out: Path) -> None:
         found = matrec.find(indexed(out, left[0], truth, model=run, tiles=1), material="unknown", top=0)
         areas.append(roc_auc_score([truth[r["path"]] in left for r in found], [r["score"] for r in found]))
         caught += [r["label"] == "unknown" for r in found if truth[r["path"]] in left]
+        doubted += [r["label"] == "unknown" for r in found if truth[r["path"]] not in left]
     row("`unknown`, area under the ROC curve, `deep`", np.mean(areas))
     row("photos of a class left out that are called `unknown`", np.mean(caught))
+    row("photos of a known class that are called `unknown`", np.mean(doubted))
 
 
 def mixed(data: Path, out: Path) -> None:

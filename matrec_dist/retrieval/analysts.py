@@ -134,7 +134,8 @@ def _by_tiles(model: Model | Prompted, tiles: int, source: Source) -> Analysis:
     views = [ArrayPhoto(photo.rgb[w], photo.mask[w]) for w in [np.s_[:, :], *(windows[i] for i in cut)]]
     usable, (chances, known, vectors) = _opinions(model, views)
     limits = np.where(np.arange(len(known)), TILE_UNKNOWN_BELOW, familiarity.UNKNOWN_BELOW)
-    labels = np.where(known < limits, count, chances.argmax(axis=1))
+    # Tiles get their slack only in a photo that is known as a whole.
+    labels = np.where(known < (limits if known[0] >= limits[0] else limits[0]), count, chances.argmax(axis=1))
     places = np.full(len(windows), OUTSIDE if usable[1:].any() else labels[0], np.uint8)
     places[cut[usable[1:]]] = labels[1:]
     weighted = chances / (1 + np.exp(2 * (limits - known).clip(max=30)))[:, None]
