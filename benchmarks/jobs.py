@@ -62,7 +62,14 @@ def network(data: Path) -> None:
 
 
 def forests(data: Path) -> None:
-    """Training, and then one 320x213 photo on one core, beside scikit-image's trainable segmentation."""
+    with tempfile.TemporaryDirectory() as folder:
+        trained = measure.process(*MATREC, "train", data / "msrc21", "-o", f"{folder}/run", "--preset", "stf")
+        row("`stf` on MSRC-21", trained.seconds, "", "", "", round(trained.peak_mb))
+        one_photo(data, f"{folder}/run")
+
+
+def one_photo(data: Path, run: str) -> None:
+    """A 320x213 photo on one core, beside scikit-image's trainable segmentation."""
     import numpy as np
     from skimage.feature import multiscale_basic_features
     from sklearn.ensemble import RandomForestClassifier
@@ -72,10 +79,7 @@ def forests(data: Path) -> None:
     from matrec_dist.data.segmentation import annotated_photos
     from matrec_dist.pipeline.threads import one_thread
 
-    with tempfile.TemporaryDirectory() as folder:
-        trained = measure.process(*MATREC, "train", data / "msrc21", "-o", f"{folder}/run", "--preset", "stf")
-        row("`stf` on MSRC-21", trained.seconds, "", "", "", round(trained.peak_mb))
-        model = load(f"{folder}/run")
+    model = load(run)
     photos = [read_labelled(photo, 320) for photo in annotated_photos(data / "msrc21").photos[::20]]
 
     def features(rgb: np.ndarray) -> np.ndarray:

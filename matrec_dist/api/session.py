@@ -55,7 +55,7 @@ class Where:
         on_disk = [photo for photo in photos if isinstance(photo, Photo)]
         needs = needs or Needs()
         needs.read += [url for p in on_disk[:1] + on_disk[-1:] for url in (p.url, p.mask) if url]
-        if not simd.compiled():
+        if on_disk and not simd.compiled():
             self.progress.note("first run: compiling for this processor, which takes some seconds once")
         inline = len(on_disk) <= FEW_PHOTOS and not (training or self.spec or self.scheduler)
         modules = forkserver.TRAINING if training else forkserver.PREDICTION

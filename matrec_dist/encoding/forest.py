@@ -14,6 +14,7 @@ from matrec_dist.encoding.base import Arrays
 from matrec_dist.simd import inline, kernel
 
 VALUE, SUM, DIFFERENCE, DISTANCE, RECTANGLE = range(5)
+_SECOND, _MIRROR = np.array([[0, 1, -1, -1], [1, 1, 1, -1]], np.float32)
 THRESHOLDS = 10
 JUDGED = 1500  # samples of a node on which its tests are compared
 NEVER = np.float32(3e38)  # a leaf's threshold; a leaf is also its own child, so descent needs no branch
@@ -116,8 +117,10 @@ def distributions(forest: Forest, leaves: np.ndarray, y: np.ndarray, weights: np
 def _pair(data: np.ndarray, samples: np.ndarray, i: int, tests: np.ndarray, t: int) -> np.float32:
     a = np.float32(data[np.uint64(samples[i, 0] + tests[t, 1])])
     b = np.float32(data[np.uint64(samples[i, 0] + tests[t, 2])])
-    value = a + b * np.float32((0, 1, -1, -1)[tests[t, 0] & 3])
-    return abs(value) if tests[t, 0] == DISTANCE else value
+    # By table, since a branch on the kind would be mispredicted at nearly every node.
+    kind = np.uint64(tests[t, 0] & 3)
+    value = a + b * _SECOND[kind]
+    return max(value, value * _MIRROR[kind])
 
 
 @inline
@@ -151,11 +154,17 @@ def _descend(
         nodes[:] = roots[tree]
         for first in range(0, len(samples), 512):
             start, stop = np.uint64(first), np.uint64(min(first + 512, len(samples)))
+            moving, count = np.arange(first, min(first + 512, len(samples))).astype(np.uint32), stop - start
             for _ in range(depth):
-                if rectangles:
-                    for i in range(start, stop):
+                if rectangles:  # these trees are deep and uneven, so samples that have arrived drop out
+                    kept = np.uint64(0)
+                    for k in range(count):
+                        i = moving[k]
                         at = nodes[i]
                         nodes[i] = children[at] + (_rectangle(data, samples, i, tests, at) > thresholds[at])
+                        moving[kept] = i
+                        kept += np.uint64(nodes[i] != at)
+                    count = kept
                 else:
                     for i in range(start, stop):
                         at = nodes[i]

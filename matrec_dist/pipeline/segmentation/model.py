@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from matrec_dist.encoding.base import Kind
+from matrec_dist.encoding.base import Arrays, Kind
 from matrec_dist.errors import MatrecError
 from matrec_dist.features.image import Image
 from matrec_dist.models.base import Block
@@ -64,6 +64,11 @@ class SegmentationModel(Trained):
     def segments(self) -> SegmentationForest:
         return SegmentationForest(self.stages["segments"], self.textons.planes)
 
+    @cached_property
+    def prior(self) -> Arrays:
+        """Widened once; the file holds half precision."""
+        return {name: array.astype(np.float32) for name, array in self.stages["prior"].items()}
+
     def evidence(self, images: Sequence[Image]) -> list[Evidence]:
         settings, flat = self.recipe.segmenter, np.ones(len(self.classes), np.float32)
         if isinstance(settings, TokenClassifier):
@@ -75,7 +80,7 @@ class SegmentationModel(Trained):
             if "prior" in self.stages:
                 parts = [survey.bag, *(encode(describe(branch, [image])[0]) for branch, encode in self.outputs)]
                 x = np.concatenate(parts, dtype=np.float32)[None]
-                chances = prior.chances(self.stages["prior"], x, prior_blocks(self.recipe.branches, parts))[0]
+                chances = prior.chances(self.prior, x, prior_blocks(self.recipe.branches, parts))[0]
             coarse = self.segments.probabilities(survey.planes) if "segments" in self.stages else survey.regions + 1e-6
             found.append(Evidence(coarse, chances, survey.bag, "counts"))
         return found
