@@ -20,6 +20,8 @@ class Histogram(Encoding):
         return {"centres": kmeans(sample.values, self.words)}
 
     def encoder(self, dictionary: Arrays) -> Encoder:
+        if len(dictionary["centres"]) != self.words:
+            raise ValueError(f"its dictionary does not have {self.words} words")
         nearest = NearestCentre(dictionary["centres"])
         return lambda found: self.count(nearest(found.values), found).astype(np.float32)
 
