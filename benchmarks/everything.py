@@ -16,7 +16,7 @@ from matrec_dist.settings.layers import preset_names
 INPUTS = {
     "small": ([10] * 3, (384, 512)),
     "large": ([100] * 10, (384, 512)),
-    "12-megapixel": ([20] * 3, (3000, 4000)),
+    "12-megapixel": ([10] * 3, (3000, 4000)),
     "crops": ([200] * 10, (64, 64)),
     "200-classes": ([10] * 200, (96, 128)),
     "unbalanced": ([1500, 100, 20, 5], (96, 128)),
