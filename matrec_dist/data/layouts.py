@@ -151,7 +151,6 @@ def _set_masks_aside(found: list[File]) -> tuple[list[File], dict[tuple[str, ...
         kept = [part for part, kind in zip(file.parts, [*roles, ""], strict=True) if not kind]
         photos.append((file._replace(parts=tuple(kept)), "mask" in roles))
     keys = {_key(file) for file, is_mask in photos if not is_mask}
-    folders = {key[:-1] for key in keys}
     plain, suffixed = list[File](), list[File]()
     for file, is_mask in photos:
         key = _key(file)
@@ -161,7 +160,7 @@ def _set_masks_aside(found: list[File]) -> tuple[list[File], dict[tuple[str, ...
         else:
             (plain if bare == key else suffixed).append(file)
     # Where masks lie beside their photos, one whose photo is gone is still not a photo.
-    return (plain if masks and folders else sorted(plain + suffixed)), masks
+    return (plain if masks else sorted(plain + suffixed)), masks
 
 
 def _split_depth(paths: list[tuple[str, ...]]) -> int | None:

@@ -26,7 +26,7 @@ def batch_size(count: int, most: int = 64) -> int:
 class Runner:
     """Connects at the first task, so a run that finds everything in the store starts no cluster.
 
-    Without ``connect``, everything runs in this process and Dask is not imported.
+    Without ``connect``, batches run in this process and Dask is not imported.
     """
 
     def __init__(self, connect: Callable[[], Any] | None, progress: Progress) -> None:
@@ -103,8 +103,6 @@ class Runner:
         if not tasks:
             return []
         with self._stage(stage, len(tasks)) as advance:
-            if not self._connect:
-                return [task() for task in tasks]
             from distributed import KilledWorker, as_completed
 
             keys = [f"{stage.replace(' ', '_')}-{uuid.uuid4().hex}" for _ in tasks]
