@@ -1,10 +1,12 @@
 """Every command and preset, through the CLI and the Python API: python -m benchmarks.everything [INPUT...]
 
 Each figure is a whole process with an empty store. INPUT is any of the names below; the default is all.
+Peers run on the same photos and cores, for the presets that have one.
 """
 
 import sys
 import tempfile
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,27 +18,47 @@ from matrec_dist.settings.layers import preset_names
 INPUTS = {
     "small": ([10] * 3, (384, 512)),
     "large": ([100] * 10, (384, 512)),
-    "12-megapixel": ([10] * 3, (3000, 4000)),
+    "12-megapixel": ([30] * 10, (3000, 4000)),
     "crops": ([200] * 10, (64, 64)),
     "200-classes": ([10] * 200, (96, 128)),
     "unbalanced": ([1500, 100, 20, 5], (96, 128)),
 }
 SEARCHED = ("alda", "liu2010")
+EVERYWHERE = ("alda", "bag-of-sift", "materials")
+SPLITS = "{out}/run/splits.csv"
 
 
-def both(what: str, arguments: list[Any], call: str, folder: Path) -> None:
-    """``{out}`` stands for a new folder."""
-    outputs = (tempfile.mkdtemp(dir=folder) for _ in range(2))
-    command = [str(word).format(out=out) for out in [next(outputs)] for word in arguments]
-    cli = measure.process(*MATREC, *command)
-    api = measure.process(sys.executable, "-c", f"import matrec_dist as m; {call.format(out=next(outputs))}")
-    row(what, cli.seconds, api.seconds, round(max(cli.peak_mb, api.peak_mb)))
+def both(what: str, arguments: list[Any], call: str, folder: Path, peer: Sequence[Any] = ()) -> None:
+    """``{out}`` stands for a new folder. A peer's is the one that the command wrote."""
+    with tempfile.TemporaryDirectory(dir=folder) as first, tempfile.TemporaryDirectory(dir=folder) as second:
+        cli = measure.process(*MATREC, *(str(word).format(out=first) for word in arguments))
+        api = measure.process(sys.executable, "-c", f"import matrec_dist as m; {call.format(out=second)}")
+        theirs = measure.peer(*(str(word).format(out=first) for word in peer)).seconds if peer else 0
+    versus = (theirs, theirs / cli.seconds) if peer else ("", "")
+    row(what, cli.seconds, api.seconds, round(max(cli.peak_mb, api.peak_mb)), *versus)
 
 
-def learn(preset: str, data: str, folder: Path) -> None:
+def learn(preset: str, data: str, folder: Path, remark: str = "") -> None:
     name = "search" if preset in SEARCHED else "train"
+    peers = {"alda": ("materials", data, 0.2, 0), "bag-of-sift": ("scenes", data), "deep": ("network", SPLITS)}
+    arguments = [name, data, "-o", "{out}/run", "--preset", preset]
     call = f"m.{name}({data!r}, '{{out}}/run', preset={preset!r})"
-    both(f"`{name}` `{preset}`", [name, data, "-o", "{out}/run", "--preset", preset], call, folder)
+    both(f"`{name}` `{preset}`{remark}", arguments, call, folder, peers.get(preset, ()))
+
+
+def operations(data: str, folder: Path) -> None:
+    """The commands that the Python API does not have."""
+    job, store = folder / "job/run", folder / "store.zarr"
+    for what, *arguments in [
+        ("submit", "--", "search", data, "-o", job),
+        ("status", job),
+        ("logs", job),
+        ("cancel", job),
+        ("store info", store),
+        ("store prune", store),
+    ]:
+        timed = measure.process(*MATREC, *what.split(), *arguments)
+        row(f"`{what}`", timed.seconds, "", round(timed.peak_mb), "", "")
 
 
 def commands(data: str, folder: Path) -> None:
@@ -52,6 +74,7 @@ def commands(data: str, folder: Path) -> None:
             ["sweep", data, "-o", "{out}/r", "--vary", "words=20,50,99"],
             f"m.sweep({data!r}, '{{out}}/r', vary=dict(words=[20, 50, 99]))",
         ),
+        ("`demo`", ["demo", "-o", "{out}/r"], "m.demo('{out}/r')"),
         ("`check`", ["check", data], f"m.check({data!r})"),
         ("`predict`, one photo", ["predict", run, one], f"m.load({run!r}).predict({one!r})"),
         ("`predict`, all", ["predict", run, data], f"m.load({run!r}).predict({data!r})"),
@@ -64,6 +87,7 @@ def commands(data: str, folder: Path) -> None:
         ),
         ("`show`", ["show", one, "-o", "{out}/a.png"], f"m.show({one!r}, '{{out}}/a.png')"),
         ("`index`", ["index", data, "--model", run, "-o", "{out}"], f"m.index({data!r}, '{{out}}', model={run!r})"),
+        ("`find --like`", ["find", index, "--like", one], f"m.find({index!r}, like={one!r})"),
         ("`find --material`", ["find", index, "--material", "class0"], f"m.find({index!r}, material='class0')"),
         (
             "`progress`",
@@ -75,16 +99,22 @@ def commands(data: str, folder: Path) -> None:
 
 
 def main(names: list[str]) -> None:
-    """Every preset and command runs on the small and the large input, and the two defaults on the others."""
+    """Every preset and command runs on the small and the large input, and `EVERYWHERE` on the others."""
     for name in names or INPUTS:
         with tempfile.TemporaryDirectory() as scratch:
-            data, thorough = str(inputs.write(Path(scratch, "photos"), *INPUTS[name])), name in ("small", "large")
-            header(f"{name}: {sum(INPUTS[name][0])} photos", "CLI (s)", "API (s)", "largest process (MB)")
-            for preset in preset_names() if thorough else ("alda", "materials"):
-                if "deep" not in preset or find_spec("torch"):
-                    learn(preset, data, Path(scratch))
+            folder, (counts, shape), thorough = Path(scratch), INPUTS[name], name in ("small", "large")
+            data = str(inputs.write(folder / "photos", counts, shape))
+            header(f"{name}: {sum(counts)} photos", "CLI (s)", "API (s)", "largest process (MB)", "peer (s)", "ratio")
+            for preset in preset_names() if thorough else EVERYWHERE:
+                if "deep" not in preset:
+                    learn(preset, data, folder)
+                elif find_spec("torch"):
+                    fewer = [min(count, 20) for count in counts]
+                    some = str(inputs.write(folder / preset, fewer, shape))
+                    learn(preset, some, folder, f", {sum(fewer)} photos" * (fewer != counts))
             if thorough:
-                commands(data, Path(scratch))
+                commands(data, folder)
+                operations(data, folder)
 
 
 if __name__ == "__main__":

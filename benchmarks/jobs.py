@@ -6,13 +6,15 @@ DATA holds fmd/, scene15/ and msrc21/. Each run starts with an empty store and N
 import json
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks import measure
 from benchmarks.measure import MATREC, Measured, row
 
+FEATURE_STAGES = ("scanning", "sampling", "fitting dictionaries", "encoding")
 VOCABULARIES = (10, 20, 50, 100, 200, 400, 1000, 2000, 10000)
 
 
@@ -32,12 +34,18 @@ def versus(job: str, ours: Measured, results: dict[str, Any], theirs: Measured) 
 
 
 def search(data: Path) -> None:
-    ours, results = matrec("search", data / "fmd", "--test-fraction", 0.5)
-    theirs = measure.peer("materials", data / "fmd")
-    versus("`search` on FMD", ours, results, theirs)
-    own = sum(results["timings"][stage] for stage in ("scanning", "sampling", "fitting dictionaries", "encoding"))
-    other = json.loads(theirs.output)["features_seconds"]
-    row("its scan, features and dictionaries", own, other, other / own, "", "")
+    """Where a greedy search stops, and so its time, is partly chance. Both sides therefore run on three splits."""
+    whole, features = np.zeros(2), np.zeros(2)
+    for seed in range(3):
+        ours, results = matrec("search", data / "fmd", "--test-fraction", 0.5, "--seed", seed)
+        theirs = measure.peer("materials", data / "fmd", 0.5, seed)
+        answer = json.loads(theirs.output)
+        kept = f"{len(results['features'])} features kept, and {answer['chosen']} by the peer"
+        versus(f"`search` on FMD, seed {seed}: {kept}", ours, results, theirs)
+        whole += ours.seconds, theirs.seconds
+        features += sum(results["timings"][stage] for stage in FEATURE_STAGES), answer["features_seconds"]
+    for job, (own, other) in {"their mean": whole / 3, "its scan, features and dictionaries": features / 3}.items():
+        row(job, own, other, other / own, "", "")
 
 
 def scenes(data: Path) -> None:
@@ -64,13 +72,13 @@ def network(data: Path) -> None:
 def forests(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         trained = measure.process(*MATREC, "train", data / "msrc21", "-o", f"{folder}/run", "--preset", "stf")
-        row("`stf` on MSRC-21", trained.seconds, "", "", "", round(trained.peak_mb))
+        accuracy = json.loads(Path(folder, "run/results.json").read_text())["accuracy"]
+        row("`stf` on MSRC-21", trained.seconds, "", "", f"{accuracy:.1%}", round(trained.peak_mb))
         one_photo(data, f"{folder}/run")
 
 
 def one_photo(data: Path, run: str) -> None:
     """A 320x213 photo on one core, beside scikit-image's trainable segmentation."""
-    import numpy as np
     from skimage.feature import multiscale_basic_features
     from sklearn.ensemble import RandomForestClassifier
 
@@ -87,16 +95,12 @@ def one_photo(data: Path, run: str) -> None:
         return found.reshape(-1, found.shape[2])
 
     with one_thread():
-        x, y = (
-            np.concatenate([features(i.rgb)[::97] for i, _ in photos]),
-            np.concatenate([t.ravel()[::97] for _, t in photos]),
-        )
+        x = np.concatenate([features(image.rgb)[::97] for image, _ in photos])
+        y = np.concatenate([truth.ravel()[::97] for _, truth in photos])
         forest = RandomForestClassifier(50, max_depth=10, random_state=0).fit(x[y != 255], y[y != 255])
         some = [image.rgb for image, _ in photos if image.shape == (213, 320)][:8]
-        ours = sum(measure.call(partial(model.predict, rgb), 5) for rgb in some) / len(some)
-        theirs = sum(measure.call(partial(lambda rgb: forest.predict(features(rgb)), rgb), 1) for rgb in some) / len(
-            some
-        )
+        ours = measure.call(lambda: [model.predict(rgb) for rgb in some], 5) / len(some)
+        theirs = measure.call(lambda: [forest.predict(features(rgb)) for rgb in some], 3) / len(some)
     row("`stf`, one photo, one core", ours, theirs, theirs / ours, "", "")
 
 

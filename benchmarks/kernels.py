@@ -8,7 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import faiss
+from benchmarks.peers.common import faiss  # isort: skip
+
 import numpy as np
 from cyvlfeat.fisher import fisher
 from cyvlfeat.sift import dsift
@@ -58,7 +59,7 @@ def nearest(photos: list[Photo]) -> None:
     index.add(centres)
     agree = (ours(values) == index.search(values, 1)[1][:, 0]).mean()
     seconds = call(lambda: ours(values), 50), call(lambda: index.search(values, 1), 50)
-    remark = f"{agree:.2%} agree; {values.size * 256 / seconds[0] / 1e9:.0f} G multiply-adds a second"
+    remark = f"{agree:.2%} agree"
     versus(f"nearest of 256 words, {len(values)} SIFTs", seconds[0], "faiss", seconds[1], remark)
 
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    "api.training": ("search", "train", "sweep"),
+    "api.learning": ("search", "train", "sweep"),
     "api.prediction": ("load",),
     "api.evaluation": ("evaluate",),
     "api.comparison": ("compare",),

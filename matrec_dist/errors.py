@@ -1,5 +1,7 @@
 """The errors that reach users, each as one line that says what, where and what to do."""
 
+UNKNOWN = "unknown"  # the label of whatever cannot be judged
+
 
 class MatrecError(Exception):
     """The work cannot be done. The command exits with status 1."""

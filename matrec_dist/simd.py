@@ -5,17 +5,20 @@ The vectors are plain LLVM ones, which the compiler maps to AVX-512, AVX2 or NEO
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
+from numba.cpython.unsafe import numbers
 from numba.extending import models, overload, register_model
 
 _FLAGS = ("contract", "reassoc", "arcp", "nsz", "afn")
 intrinsic: Any = numba.extending.intrinsic  # kernels call these without their first parameter
+trailing_zeros: Any = numbers.trailing_zeros
 _I32 = ir.IntType(32)
 _FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
 
@@ -29,7 +32,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a small helper into the kernels that call it."""
+    """Compile a helper into the kernels that call it.
+
+    Any helper that rounds must be one. A kernel that another calls is optimised twice, and a process runs one
+    version when it has just compiled it, and the other when it reads the cache.
+    """
     return numba.njit(inline="always")(function)
 
 
@@ -99,8 +106,8 @@ def _arithmetic(symbol: Callable[..., Any], instruction: str) -> Any:
     def apply(_: Any, a: Any, b: Any) -> Any:
         def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
             right = args[1] if isinstance(b, Vector) else _splat(builder, args[1], a.lanes)
-            if instruction == "min":
-                return builder.select(builder.fcmp_ordered("<", args[0], right), args[0], right)
+            if instruction in "<>":
+                return builder.select(builder.fcmp_ordered(instruction, args[0], right), args[0], right)
             return getattr(builder, instruction)(args[0], right, flags=_FLAGS)
 
         return a(a, a if isinstance(b, Vector) else a.dtype), build
@@ -118,10 +125,24 @@ def minimum(a: Any, b: Any) -> Any:
     raise NotImplementedError
 
 
+def maximum(a: Any, b: Any) -> Any:
+    """The greater value in each lane. For kernels only."""
+    raise NotImplementedError
+
+
 _arithmetic(operator.add, "fadd")
 _arithmetic(operator.sub, "fsub")
 _arithmetic(operator.mul, "fmul")
-_arithmetic(minimum, "min")
+_arithmetic(minimum, "<")
+_arithmetic(maximum, ">")
+
+
+@intrinsic
+def absolute(_: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _llvm(builder, f"llvm.fabs.v{vector.lanes}f32", args[0].type, args[0])
+
+    return vector(vector), build
 
 
 @intrinsic
@@ -136,12 +157,54 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def swap_halves(_: Any, vector: Any) -> Any:
-    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        n = vector.lanes
-        return _shuffle(builder, args[0], args[0], [(i + n // 2) % n for i in range(n)])
+def largest(_: Any, vector: Any) -> Any:
+    """The greatest of a float32 vector's lanes, none of which is NaN."""
 
-    return vector(vector), build
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        name = f"llvm.vector.reduce.fmax.v{vector.lanes}f32"
+        return _llvm(builder, name, ir.FloatType(), args[0], fastmath=("nnan", "nsz"))
+
+    return types.float32(vector), build
+
+
+@intrinsic
+def lanes_from(_: Any, vector: Any, least: Any) -> Any:
+    """A bit for each of up to 64 float32 lanes, set where it holds ``least`` or more."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        holds = builder.fcmp_ordered(">=", args[0], _splat(builder, args[1], vector.lanes))
+        return builder.zext(builder.bitcast(holds, ir.IntType(vector.lanes)), ir.IntType(64))
+
+    return types.uint64(vector, types.float32), build
+
+
+def rearranging(order: Iterable[int]) -> Any:
+    """The operation ``vector[order]``, for kernels. Lanes may repeat, so the result may be wider."""
+    lanes = [int(lane) for lane in order]
+
+    @intrinsic
+    def rearrange(_: Any, vector: Any) -> Any:
+        def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return _shuffle(builder, args[0], args[0], lanes)
+
+        return Vector(vector.dtype, len(lanes))(vector), build
+
+    return rearrange
+
+
+@inline
+def bin_shares(offsets: Any, bins: int) -> Any:
+    """What a bin gets of a vote that lies ``offsets`` bins from it, on a circle of ``bins``."""
+    half = np.float32(bins / 2)
+    return maximum(absolute(absolute(offsets) - half) - (half - np.float32(1)), np.float32(0))
+
+
+@kernel
+def aligned_zeros(count: int) -> np.ndarray:
+    """float32 values that start on a cache line, so that no wide load straddles two."""
+    spare = np.zeros(count + 15, np.float32)
+    first = np.int64(15 - (spare.ctypes.data // 4 + 15) % 16)
+    return spare[first : first + count]
 
 
 @intrinsic

@@ -104,7 +104,7 @@ def test_the_vector_kernels_are_right_on_a_generic_processor(tmp_path):
     """Nothing in them needs more than the plainest instructions of whatever this machine is."""
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     here = os.path.dirname(__file__)
-    command = [sys.executable, "-m", "pytest", "-q", __file__, f"{here}/test_features.py"]
-    command += ["-k", "within_rounding or equal", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-q", __file__, f"{here}/test_features.py", f"{here}/test_formats.py"]
+    command += ["-k", "within_rounding or equal or recorded", "-p", "no:cacheprovider"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -13,7 +13,6 @@ from distributed import Client, LocalCluster
 import matrec_dist
 from matrec_dist.cluster import forkserver
 from matrec_dist.store import archive
-from matrec_dist.store.store import Store
 from tests.helpers import MATREC, Counting, answers, matrec, save, texture, wait_for
 
 STAGES = ["scanning", "sampling", "fitting dictionaries", "encoding", "scoring candidates", "fitting", "testing"]
@@ -61,10 +60,9 @@ def test_workers_retired_at_their_lifetime_on_the_callers_cluster(searched, phot
 
 def test_a_killed_driver_is_seen_dead_and_only_unfinished_batches_are_redone(searched, photos, tmp_path):
     def encoded():
-        """The vectors' columns are named after their dictionaries."""
-        store = Store(str(tmp_path / "store.zarr"))
-        tables = [table for table, columns in store.tables().items() if store.has("dictionaries", columns[0])]
-        return [segment for table in tables for segment in (tmp_path / "store.zarr" / table).glob("*.zip")]
+        """The segments that hold histograms of 24 words."""
+        segments = tmp_path.glob("store.zarr/tables/*/*.zip")
+        return [path for path in segments if all(a.shape[1:] == (24,) for a in archive.read(str(path))[1].values())]
 
     command = [*MATREC, "search", photos, "-o", tmp_path / "run", "--config", searched / "config.toml", "--workers", 1]
     driver = subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL, start_new_session=True)

@@ -1,4 +1,7 @@
-"""The main job from VLFeat, OpenCV, faiss and scikit-learn's LDA: python -m benchmarks.peers.materials FMD"""
+"""The main job from VLFeat, OpenCV, faiss and scikit-learn's LDA.
+
+python -m benchmarks.peers.materials PHOTOS TEST_FRACTION SEED
+"""
 
 import json
 import sys
@@ -6,7 +9,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.peers.common import cv2, histogram, kmeans, np, pool  # isort: skip
+from benchmarks.peers.common import cv2, histogram, kmeans, np, pool, read  # isort: skip
 
 from cyvlfeat.sift import dsift
 from numpy.lib.stride_tricks import sliding_window_view
@@ -73,8 +76,8 @@ def edge_features(base: np.ndarray, polar: tuple[np.ndarray, ...], mask: np.ndar
 
 
 def describe(path: Path) -> list[np.ndarray]:
-    colour = cv2.imread(str(path)).astype(np.float32) / 255
-    mask = cv2.imread(str(path.parents[2] / "mask" / path.parent.name / path.name), cv2.IMREAD_GRAYSCALE) > 127
+    colour, drawn = read(path).astype(np.float32) / 255, path.parents[2] / "mask" / path.parent.name / path.name
+    mask = read(drawn, grey=True) > 127 if drawn.exists() else np.ones(colour.shape[:2], bool)
     grey, inside = cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY), mask[::5, ::5]
     polar = cv2.cartToPolar(*(cv2.Sobel(grey, cv2.CV_32F, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0)))
     base = cv2.bilateralFilter(grey, -1, max(1 / 64, float(np.percentile(polar[0][::3, ::3], 90))), 5)
@@ -84,9 +87,9 @@ def describe(path: Path) -> list[np.ndarray]:
     return [patches, *dense, *edge_features(base, polar, mask)]
 
 
-def sample(path: Path) -> list[np.ndarray]:
+def sample(count: int, path: Path) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
-    return [values[rng.permutation(len(values))[: SAMPLES // SAMPLE_IMAGES]] for values in describe(path)]
+    return [values[rng.permutation(len(values))[:count]] for values in describe(path)]
 
 
 def encode(dictionaries: list[np.ndarray], path: Path) -> list[np.ndarray]:
@@ -101,12 +104,14 @@ def rate(x: np.ndarray, y: np.ndarray, learn: np.ndarray, judge: np.ndarray) -> 
 
 
 def main() -> None:
-    began, paths = time.perf_counter(), sorted(Path(sys.argv[1]).glob("image/*/*.jpg"))
+    began, root, tested, seed = time.perf_counter(), Path(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3])
+    paths = sorted(root.glob("image/*/*.jpg")) or sorted(root.glob("*/*.jpg"))
     y = np.array([path.parent.name for path in paths])
-    train, test = train_test_split(np.arange(len(y)), test_size=0.5, stratify=y, random_state=0)
-    learn, judge = train_test_split(train, test_size=0.4, stratify=y[train], random_state=0)
+    train, test = train_test_split(np.arange(len(y)), test_size=tested, stratify=y, random_state=seed)
+    learn, judge = train_test_split(train, test_size=0.4, stratify=y[train], random_state=seed)
     with pool() as workers:
-        samples = zip(*workers.map(sample, [paths[index] for index in train[:SAMPLE_IMAGES]]), strict=True)
+        teachers = [paths[index] for index in train[:SAMPLE_IMAGES]]
+        samples = zip(*workers.map(partial(sample, SAMPLES // len(teachers)), teachers), strict=True)
         dictionaries = workers.starmap(kmeans, zip(map(np.concatenate, samples), WORDS, strict=True), 1)
         vectors = [np.stack(c) for c in zip(*workers.map(partial(encode, dictionaries), paths, 16), strict=True)]
         features, chosen, best = time.perf_counter() - began, [], 0.0
@@ -117,7 +122,7 @@ def main() -> None:
                 break
             chosen, best = [*chosen, rest[int(np.argmax(rates))]], max(rates)
     accuracy = rate(np.hstack([vectors[index] for index in chosen]), y, train, test)
-    print(json.dumps({"accuracy": accuracy, "features_seconds": features}))
+    print(json.dumps({"accuracy": accuracy, "features_seconds": features, "chosen": len(chosen)}))
 
 
 if __name__ == "__main__":

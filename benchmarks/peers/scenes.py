@@ -1,18 +1,18 @@
-"""Bag of SIFT from VLFeat, faiss and liblinear: python -m benchmarks.peers.scenes SCENES"""
+"""Bag of SIFT from VLFeat, faiss and liblinear: python -m benchmarks.peers.scenes PHOTOS"""
 
 import json
 import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.peers.common import cv2, faiss, histogram, kmeans, np, pool  # isort: skip
+from benchmarks.peers.common import faiss, histogram, kmeans, np, pool, read  # isort: skip
 
 from cyvlfeat.sift import dsift
 from sklearn.svm import LinearSVC
 
 
 def describe(path: Path, step: int) -> np.ndarray:
-    grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE).astype(np.float32)
+    grey = read(path, grey=True).astype(np.float32)
     return dsift(grey, step=step, size=6, fast=True, float_descriptors=True)[1]
 
 
@@ -23,8 +23,11 @@ def encode(centres: np.ndarray, path: Path) -> np.ndarray:
 
 def main() -> None:
     train, test = (sorted(Path(sys.argv[1]).glob(f"{side}/*/*.jpg")) for side in ("train", "test"))
+    if not train:
+        paths = sorted(Path(sys.argv[1]).glob("*/*.jpg"))
+        train, test = [path for place, path in enumerate(paths) if place % 5], paths[::5]
     with pool() as workers:
-        samples = np.concatenate(workers.map(partial(describe, step=12), train[::5]))
+        samples = np.concatenate(workers.map(partial(describe, step=12), train[:: 1 + (len(train) - 1) // 300]))
         faiss.omp_set_num_threads(workers._processes)
         x = np.stack(workers.map(partial(encode, kmeans(samples, 400)), train + test, 32))
     y = np.array([path.parent.name for path in train + test])

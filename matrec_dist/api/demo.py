@@ -10,8 +10,8 @@ from PIL import Image as Pillow
 
 from matrec_dist import files
 from matrec_dist.api import runs
+from matrec_dist.api.learning import search
 from matrec_dist.api.session import Where
-from matrec_dist.api.training import search
 
 CROP = 64
 #: Each class: the photo, and the rows and columns of it that show the material.

@@ -82,7 +82,7 @@ def _segment(runner: Runner, loaded: Any, dataset: Dataset, summary: dict[str, A
     names = next((photo.truth.legend.classes for photo in dataset.photos if photo.truth), ())
     numbers = np.array([loaded.classes.index(name) if name in loaded.classes else -1 for name in names])
     found: list[Any] = []
-    for result in runner.map_batches("testing", loaded.task(runner, tallies), dataset.photos, 8):
+    for result in runner.map_batches("testing", loaded.task(tallies), dataset.photos, 8):
         if isinstance(result, list):
             rows = np.column_stack([numbers[result[0][:, 0]], result[0][:, 1:]])
             known = rows[rows[:, 0] >= 0]

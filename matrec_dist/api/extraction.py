@@ -13,7 +13,7 @@ from matrec_dist.api.models import needs_of
 from matrec_dist.api.prediction import load
 from matrec_dist.api.session import Where
 from matrec_dist.data.layouts import existing
-from matrec_dist.data.photos import Photo
+from matrec_dist.data.photos import USUAL_SIZE, Photo
 from matrec_dist.errors import MatrecError, UnreadablePhoto, UsageError
 from matrec_dist.pipeline import extraction
 from matrec_dist.pipeline.extraction import Extracted, Output
@@ -90,7 +90,7 @@ def show(image: files.Location, output: files.Location, *, mask: files.Location 
     if not target.lower().endswith(".png") or target == url:
         raise UsageError("give -o a new file whose name ends in .png")
     try:
-        photo = Photo(url, str(image), mask=existing(mask) if mask else None).read(512)
+        photo = Photo(url, str(image), mask=existing(mask) if mask else None).read(USUAL_SIZE)
     except UnreadablePhoto as error:
         raise MatrecError(f"{image}: {error}") from None
     files.write({target: contact_sheet(photo)})

@@ -76,9 +76,7 @@ def index(
     runs.claim(url, [catalogue.STORE], force=bool(old))
     needs = loaded.needs() if loaded else needs_of([analyst.branch])
     with where.work(listing.photos, files.join(url, catalogue.STORE), url, strict, needs, training=False) as work:
-        task = (
-            loaded.task(work.runner, analysts.analyse, tiles) if loaded else partial(analysts.analyse, analyst, tiles)
-        )
+        task = loaded.task(analysts.analyse, tiles) if loaded else partial(analysts.analyse, analyst, tiles)
         new, dataset = repairing(work, partial(building.build, work, url, listing, attributes, task, listed, pattern))
         if loaded:
             files.write({files.join(url, attributes["model"]): loaded.model.pack()})

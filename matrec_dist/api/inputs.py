@@ -13,10 +13,8 @@ from matrec_dist.data.photos import ArrayPhoto, Photo, Skipped, Source
 from matrec_dist.errors import MatrecError, UsageError
 
 
-def sources(inputs: Any, masks: Any = None, min_confidence: float = 0) -> tuple[list[Source], list[Skipped]]:
+def sources(inputs: Any, masks: Any = None) -> tuple[list[Source], list[Skipped]]:
     """The photos that paths and arrays stand for, and those that a folder's layout already rules out."""
-    if not 0 <= min_confidence <= 1:
-        raise UsageError("the least confidence must lie between 0 and 1")
     found: list[Source] = []
     ruled_out, paths = [], []
     for item in [*_several(inputs, 4), None]:
@@ -45,6 +43,11 @@ def _masked(source: Source, mask: Any) -> Source:
     if isinstance(source, Photo) != isinstance(mask, str | os.PathLike):
         raise UsageError("give a file's mask as a path, and an array's mask as an array")
     return replace(source, mask=files.absolute(mask) if isinstance(source, Photo) else np.asarray(mask))  # type: ignore[arg-type]
+
+
+def check_confidence(least: float) -> None:
+    if not 0 <= least <= 1:
+        raise UsageError("--min-confidence must lie between 0 and 1")
 
 
 def strictly(results: Iterator[Any], strict: bool) -> Iterator[Any]:

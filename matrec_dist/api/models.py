@@ -8,8 +8,9 @@ from typing import Any, Generic, TypeVar
 
 from matrec_dist.cluster.preflight import Needs
 from matrec_dist.errors import DamagedFile, MatrecError
+from matrec_dist.files import digest
 from matrec_dist.pipeline.model import Description, Model
-from matrec_dist.pipeline.runner import Runner
+from matrec_dist.pipeline.resident import Resident
 from matrec_dist.pipeline.segmentation.model import SegmentationDescription, SegmentationModel
 from matrec_dist.settings.recipe import Branch, Recipe
 from matrec_dist.settings.resolve import attached, own_features
@@ -51,7 +52,7 @@ def needs_of(branches: Sequence[Branch], *read: str) -> Needs:
     networks = {b.options["weights"]: b for b in branches if b.extractor.pin}
     checks: list[Any] = [partial(b.extractor.pin, b.options) for b in networks.values() if b.extractor.pin]
     extra = sum(b.extractor.memory(b.options) - 2**30 for b in networks.values() if b.extractor.memory)
-    return Needs(list(read), memory=2**30 + extra, checks=checks)
+    return Needs(list(read), memory=2**30 + extra, networks=checks)
 
 
 @dataclass
@@ -70,26 +71,22 @@ class Loaded(Generic[M]):
     def needs(self) -> Needs:
         return needs_of(self.model.recipe.branches, self.url)
 
-    def task(
-        self, runner: Runner, function: Callable[..., list[Any]], *arguments: Any
-    ) -> Callable[[list[Any]], list[Any]]:
-        """``function(model, *arguments, batch)``. A worker reads the model's file once, rather than being sent it."""
-        model = (dict(self.model.description), self.model.stamp) if runner.distributed else self.model
-        return partial(_apply, self.url, model, function, arguments)
+    def task(self, function: Callable[..., list[Any]], *arguments: Any) -> Callable[[list[Any]], list[Any]]:
+        """``function(model, *arguments, batch)``, for this process or a worker."""
+        key = digest(self.model.stamp, [branch.options for branch in self.model.recipe.branches])
+        read = partial(_read_again, self.url, self.model.recipe, self.model.stamp)
+        return partial(_apply, self.url, Resident(key, read, self.model), function, *arguments)
 
 
-_on_this_worker: dict[tuple[str, str], Any] = {}
+def _read_again(url: str, recipe: Recipe, stamp: str) -> Model | SegmentationModel:
+    """``recipe`` is the caller's, which has its own features' code and says where networks are."""
+    saved, stages = model_file.read(url)
+    model = _build(saved | {"recipe": recipe}, stages)
+    if model.stamp != stamp or Recipe.model_validate(saved["recipe"]).features != recipe.features:
+        raise MatrecError(f"{url} was replaced after it was loaded; load it again")
+    return model
 
 
-def _apply(url: str, model: Any, function: Callable[..., list[Any]], arguments: Sequence[Any], batch: list[Any]) -> Any:
+def _apply(url: str, model: Resident, *arguments: Any) -> Any:
     with trusting(url):
-        if isinstance(model, tuple):
-            attributes, stamp = model
-            if not (model := _on_this_worker.get((url, stamp))):
-                saved, stages = model_file.read(url)
-                model = _build(saved | {"recipe": attributes["recipe"]}, stages)
-                if model.stamp != stamp or Recipe.model_validate(saved["recipe"]).features != model.recipe.features:
-                    raise MatrecError(f"{url} was replaced after it was loaded; load it again")
-                _on_this_worker.clear()
-                _on_this_worker[url, stamp] = model
-        return function(model, *arguments, batch)
+        return model.apply(*arguments)

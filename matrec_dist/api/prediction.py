@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.api.inputs import sources, strictly
+from matrec_dist.api.inputs import check_confidence, sources, strictly
 from matrec_dist.api.models import Loaded, open_model
 from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
 from matrec_dist.data.photos import Source
-from matrec_dist.errors import NoEvidence, UnreadablePhoto
+from matrec_dist.errors import UNKNOWN, NoEvidence, UnreadablePhoto
 from matrec_dist.pipeline.model import Model
 from matrec_dist.pipeline.runner import Runner, batch_size
 from matrec_dist.store import model_file
-
-UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,8 @@ class Classifier(Loaded[Model]):
         self, inputs: Any, *, masks: Any = None, min_confidence: float = 0, strict: bool = False, **where: Any
     ) -> Iterator[Prediction]:
         """`predict`, yielding each result as it comes."""
-        found, ruled_out = sources(inputs, masks, min_confidence)
+        check_confidence(min_confidence)
+        found, ruled_out = sources(inputs, masks)
 
         def predictions() -> Iterator[Prediction]:
             yield from (Prediction(path, UNKNOWN, problem=why, unreadable=True) for path, why in ruled_out)
@@ -57,7 +56,7 @@ class Classifier(Loaded[Model]):
         return strictly(predictions(), strict)
 
     def probabilities(self, runner: Runner, found: Sequence[Source]) -> Iterator[np.ndarray | UnreadablePhoto]:
-        task = self.task(runner, Model.predict)
+        task = self.task(Model.predict)
         return runner.map_batches("predicting", task, found, max(8, batch_size(len(found))))
 
     def _prediction(self, name: str | None, result: np.ndarray | UnreadablePhoto, least: float) -> Prediction:

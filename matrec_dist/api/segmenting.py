@@ -12,7 +12,7 @@ import numpy as np
 
 from matrec_dist import files
 from matrec_dist.api import runs
-from matrec_dist.api.inputs import sources, strictly
+from matrec_dist.api.inputs import check_confidence, sources, strictly
 from matrec_dist.api.models import Loaded
 from matrec_dist.api.session import Where
 from matrec_dist.data.photos import Photo, Source
@@ -60,7 +60,8 @@ class Segmenter(Loaded[SegmentationModel]):
         **where: Any,
     ) -> Iterator[Segmentation]:
         """With ``output``, workers write the pictures to that folder, and results hold only the shares."""
-        found, ruled_out = sources(inputs, masks, min_confidence)
+        check_confidence(min_confidence)
+        found, ruled_out = sources(inputs, masks)
         needs, url = self.needs(), files.absolute(output) if output else None
         names: Sequence[Any] = _file_names(found) if url else [None] * len(found)
         if url:
@@ -72,7 +73,7 @@ class Segmenter(Loaded[SegmentationModel]):
         def results() -> Iterator[Segmentation]:
             yield from (Segmentation(path, problem=reason) for path, reason in ruled_out)
             with Where(**where).runner(found, needs) as runner:
-                task = self.task(runner, _segment, url, min_confidence, probabilities)
+                task = self.task(_segment, url, min_confidence, probabilities)
                 jobs = list(zip(found, names, strict=True))
                 made = runner.map_batches("labelling", task, jobs, batch_size(len(jobs), 16), 64)
                 for result, source in zip(made, found, strict=True):

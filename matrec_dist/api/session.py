@@ -1,9 +1,11 @@
 """Choosing where a command's work runs."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
+from importlib import import_module
 from typing import Any, TypeVar
 
 from matrec_dist import files, simd
@@ -20,7 +22,9 @@ from matrec_dist.store.lease import leased
 from matrec_dist.store.store import Store
 
 T = TypeVar("T")
-FEW_PHOTOS = 100  # no more than these are done sooner than a cluster starts
+FEW_PHOTOS = 100  # no more than these are usually done sooner than a cluster starts
+LATER_IMPORTS = ("scipy.sparse.csgraph", "scipy.optimize", "jinja2", "zarr")  # done while the workers do theirs
+PATIENCE = 4.0  # seconds of work left, above which even a few photos are worth a cluster
 
 
 @dataclass
@@ -57,14 +61,19 @@ class Where:
         needs.read += [url for p in on_disk[:1] + on_disk[-1:] for url in (p.url, p.mask) if url]
         if on_disk and not simd.compiled():
             self.progress.note("first run: compiling for this processor, which takes some seconds once")
-        inline = len(on_disk) <= FEW_PHOTOS and not (training or self.spec or self.scheduler)
-        modules = forkserver.TRAINING if training else forkserver.PREDICTION
+        patience = 0.0
+        if len(on_disk) <= FEW_PHOTOS and not (training or self.spec or self.scheduler):
+            # Arrays would have to travel, and a network uses every core by itself.
+            patience = math.inf if len(on_disk) < len(photos) or needs.networks else PATIENCE
+        modules = [*forkserver.TRAINING, *forkserver.KMEANS] if training else forkserver.PREDICTION
         with ExitStack() as stack:
 
             def connect() -> Any:
+                for name in LATER_IMPORTS if training else ():
+                    import_module(name)
                 return stack.enter_context(connected(self.spec, self.scheduler, needs, modules, self.progress))
 
-            yield Runner(None if inline else connect, self.progress)
+            yield Runner(connect, self.progress, patience)
 
     @contextmanager
     def work(

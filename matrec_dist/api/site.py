@@ -12,7 +12,7 @@ from matrec_dist.data.dates import DAY, day_text
 from matrec_dist.data.tables import csv_bytes
 from matrec_dist.errors import UsageError
 from matrec_dist.retrieval import pages, verdicts
-from matrec_dist.retrieval.catalogue import UNKNOWN, Catalogue
+from matrec_dist.retrieval.catalogue import Catalogue
 from matrec_dist.retrieval.schedule import Element, read_schedule
 
 COLUMNS = ("element", "date", "state", "verdict", "evidence", "evidence_date", "material", "area")
@@ -47,31 +47,26 @@ def check_progress(
     findings = [
         list(verdicts.timeline(s, e.start, e.finish, days, recent)) for e, s in zip(elements, seen, strict=True)
     ]
-    rows, names = [], [*catalogue.materials, UNKNOWN]
-    for element, own in zip(elements, findings, strict=True):
-        for day, state, verdict, by in own:
-            proof = (
-                (catalogue.names[by.photo], day_text(by.day * DAY), names[by.material], round(by.area, 3))
-                if by
-                else ("",) * 4
-            )
-            rows.append(dict(zip(COLUMNS, (element.name, day_text(day * DAY), state, verdict, *proof), strict=True)))
+    rows = [_row(catalogue, e, finding) for e, own in zip(elements, findings, strict=True) for finding in own]
     runs.claim(url, ("progress.csv", "progress.html"))
-    table, page = (
-        csv_bytes(COLUMNS, (row.values() for row in rows)),
-        pages.timeline_page(catalogue, elements, findings, notes),
-    )
+    table = csv_bytes(COLUMNS, (row.values() for row in rows))
+    page = pages.timeline_page(catalogue, elements, findings, notes)
     files.write({files.join(url, "progress.csv"): table, files.join(url, "progress.html"): page})
     return {"rows": rows, "notes": notes}
 
 
+def _row(catalogue: Catalogue, element: Element, finding: verdicts.Finding) -> dict[str, Any]:
+    proof: list[Any] = [""] * 4
+    if by := finding.evidence:
+        proof = [catalogue.names[by.photo], day_text(by.day * DAY), catalogue.labels[by.material], round(by.area, 3)]
+    cells = [element.name, day_text(finding.day * DAY), finding.state, finding.verdict, *proof]
+    return dict(zip(COLUMNS, cells, strict=True))
+
+
 def _gap(element: Element, dated: int) -> str | None:
+    if not element.photos and element.pattern:
+        return f"{element.name}: the pattern {element.pattern} matches no photo"
     if not element.photos:
-        why = (
-            f"the pattern {element.pattern} matches no photo"
-            if element.pattern
-            else "it has no pattern, and no photo is listed under its name"
-        )
-        return f"{element.name}: {why}"
+        return f"{element.name}: it has no pattern, and no photo is listed under its name"
     undated = len(element.photos) - dated
     return f"{element.name}: {undated} of its photos have no date, and are left out" if undated else None

@@ -1,8 +1,8 @@
-"""`search`, `train` and `sweep`."""
+"""What `search`, `train` and `sweep` share: from the options to a RUN's files."""
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from matrec_dist.api.session import Where, repairing, timings
 from matrec_dist.data.annotations import Legend
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing, labelled_photos
-from matrec_dist.data.photos import Photo
+from matrec_dist.data.photos import USUAL_SIZE, Photo
 from matrec_dist.data.segmentation import annotated_photos, legend_of
 from matrec_dist.data.tables import csv_bytes, read_toml
 from matrec_dist.errors import DamagedFile, UsageError
@@ -34,29 +34,7 @@ from matrec_dist.settings.schema import Protocol
 from matrec_dist.store import model_file
 
 
-def search(data: files.Location, output: files.Location, **options: Any) -> Run:
-    """Search greedily for the best set of features, then refit and test it. Options are `train`'s."""
-    return _run("search", data, output, **options)
-
-
-def train(data: files.Location, output: files.Location, **options: Any) -> Run:
-    """Train and test a model on the labelled photos of ``data``, writing the run to ``output``.
-
-    Options are the command's: ``preset``, ``config``, ``store``, ``force``, ``strict``, ``from_run``,
-    ``workers``, ``scheduler``, ``cluster``; ``progress``; and any setting, such as ``test_fraction=0.5``,
-    ``features=["color", my_function]`` or ``sift={"step": 3}``.
-    """
-    return _run("train", data, output, **options)
-
-
-def sweep(
-    data: files.Location, output: files.Location, *, vary: Mapping[str, Any] | None = None, **options: Any
-) -> Run:
-    """Rank the grid ``vary={"words": [10, 100]}`` on validation photos, and test its best point."""
-    return _run("sweep", data, output, vary=vary, **options)
-
-
-def _run(
+def run_command(
     command: Command,
     data: files.Location,
     output: files.Location,
@@ -96,7 +74,7 @@ def _run(
         summary: dict[str, Any] = {"command": command, "data": os.fspath(data), "preset": plan.preset}
 
         def stages() -> dict[str, bytes]:
-            dataset = scan(work, listing)
+            dataset = scan(work, listing, copy=not segments and any(b.size == USUAL_SIZE for b in plan.branches))
             if not force and runs.has_model(url):
                 require_same_photos(url, dataset)
             if segments:

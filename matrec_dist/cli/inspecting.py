@@ -12,7 +12,7 @@ from matrec_dist.cli.terminal import MOST_LISTED, out, say, say_skipped, table, 
 
 @click.command()
 @options.path("data")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="json lists everything.")
+@options.as_json
 @options.group_by
 @options.where
 @click.option("--strict", is_flag=True, help="Exit with status 1 if there are unusable files, conflicts or leaks.")

@@ -11,11 +11,10 @@ from matrec_dist.cli.terminal import out, say, say_skipped, table, watching
 
 
 def _learn(name: str, **given: Any) -> None:
-    elsewhere = given.get("scheduler") or given.get("cluster")
-    if name != "evaluate" and not elsewhere and not os.path.exists(f"{given['output']}/results.json"):
-        from matrec_dist.cluster import forkserver
+    if name != "evaluate":
+        from matrec_dist.api.learning import expect_work
 
-        forkserver.warm_up(forkserver.TRAINING)
+        expect_work(given["output"], given)
     with watching(given["output"]) as progress:
         results = getattr(matrec_dist, name)(progress=progress, **options.given(given)).results
     say_skipped(results["skipped"], "results.json")

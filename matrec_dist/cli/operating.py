@@ -14,7 +14,6 @@ from matrec_dist.errors import UsageError
 
 WRITE_FOLDERS = ("demo", "search", "train", "sweep", "evaluate", "index")
 LONG = (*WRITE_FOLDERS, "predict", "extract")
-as_json = click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="How to print.")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -51,7 +50,7 @@ def submit(context: click.Context, cluster: str | None, dry_run: bool, arguments
 
 @click.command()
 @options.path("run")
-@as_json
+@options.as_json
 def status(run: str, form: str) -> None:
     """Show a job's state, stage and best features so far."""
     from matrec_dist.cluster import jobs
@@ -124,7 +123,7 @@ def _print_contents(found: dict[str, Any]) -> None:
 
 @store.command("info")
 @store_url
-@as_json
+@options.as_json
 def _info(url: str | None, named: str | None, form: str) -> None:
     """Show what the store at URL holds. The default is runs/store.zarr."""
     from matrec_dist.store import upkeep

@@ -41,11 +41,13 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, {}) and value is not False}
 
 
+as_json = click.option(
+    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="json holds everything."
+)
 strict = click.option("--strict", is_flag=True, help="Stop at an unreadable photo instead of skipping it.")
 group_by = click.option(
     "--group-by", metavar="REGEX", help="The text that this matches in a path names its group; or 'none'."
 )
-store = click.option("--store", metavar="URL", help="The feature store.  [default: store.zarr beside the output]")
 where = together(
     click.option("--workers", type=int, metavar="N", help="Worker processes.  [default: one a core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler."),
@@ -75,7 +77,7 @@ learning = together(
     group_by,
     click.option("--refit", is_flag=True, help="After testing, learn the saved model from all the photos."),
     click.option("--from", "from_run", metavar="RUN", help="Keep this run's split and dictionaries."),
-    store,
+    click.option("--store", metavar="URL", help="The feature store.  [default: store.zarr beside RUN]"),
     where,
     strict,
     click.option("--force", is_flag=True, help="Replace a run that has other settings."),

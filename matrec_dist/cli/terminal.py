@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
-from matrec_dist.progress import Progress
+from matrec_dist.progress import Pace, Progress
 
 MOST_LISTED = 20
-LOG_EVERY = 10  # seconds
+QUIET, LOG_EVERY = 1, 10  # seconds
 
 
 def printable(value: Any) -> str:
@@ -48,19 +48,17 @@ def table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
 
 
 class Lines(Progress):
-    """For logs: a line when a stage first starts, and then one now and again."""
+    """For logs: a line for each stage, and then one now and again. A command that is over in a moment has none."""
 
     def __init__(self) -> None:
         self.stages: set[str] = set()
-        self.began = self.said = time.monotonic()
+        self.pace, self.said = Pace(), time.monotonic()
+        self.quiet_until = self.said + QUIET
 
     def advance(self, stage: str, done: int, total: int) -> None:
-        now = time.monotonic()
-        if not done:
-            self.began = now
-        if stage not in self.stages or (done and now - self.said > LOG_EVERY):
-            left = f", about {(now - self.began) * (total - done) / done:.0f} s left" if done else ""
-            say(f"{stage}: {done}/{total}{left}")
+        now, left = time.monotonic(), self.pace.seconds_left(done, total)
+        if now > self.quiet_until and (stage not in self.stages or now - self.said > LOG_EVERY) and done < total:
+            say(f"{stage}: {done}/{total}" + (f", about {left} s left" if left else ""))
             self.stages.add(stage)
             self.said = now
 

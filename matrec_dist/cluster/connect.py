@@ -1,14 +1,13 @@
 """One way in to every kind of cluster."""
 
 import os
-import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from matrec_dist.cluster import batch, kubernetes, local
+from matrec_dist.cluster import batch, forkserver, kubernetes, local
 from matrec_dist.cluster.preflight import Needs, preflight
 from matrec_dist.cluster.spec import Batch, Kubernetes, Spec
 from matrec_dist.cluster.status import NAME_VARIABLE
@@ -35,7 +34,7 @@ def connected(
             client, check = stack.enter_context(batch.batch_client(spec, name))
         elif isinstance(spec, Kubernetes):
             client = stack.enter_context(kubernetes.kubernetes_client(spec, name))
-        elif spec or not (client := _callers_client()):
+        elif spec or not (client := forkserver.callers_client()):
             workers = (spec and spec.workers) or local.default_workers(needs.memory)
             yield stack.enter_context(local.local_client(workers, modules, progress))
             return
@@ -66,9 +65,3 @@ def _deadline() -> Callable[[], None]:
             raise MatrecError(f"no worker joined the scheduler in {PATIENCE // 60} minutes; start some")
 
     return check
-
-
-def _callers_client() -> Any:
-    with suppress(KeyError, ValueError):
-        return sys.modules["distributed"].default_client()
-    return None

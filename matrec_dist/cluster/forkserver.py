@@ -17,8 +17,9 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
 }
-TRAINING = ("matrec_dist.pipeline.training", "zarr", "dask_ml.wrappers", "sklearn.cluster")
-PREDICTION = ("matrec_dist.pipeline.model",)
+KMEANS = ("dask_ml.wrappers", "sklearn.cluster")
+TRAINING = ("matrec_dist.pipeline.training", "matrec_dist.pipeline.scan", "zarr", "scipy.linalg")
+PREDICTION = ("matrec_dist.api.prediction", "scipy.linalg")  # Numba imports that one for its first kernel
 
 
 def warm_up(modules: Sequence[str]) -> None:
@@ -30,7 +31,9 @@ def warm_up(modules: Sequence[str]) -> None:
     server: Any = forkserver._forkserver
     if server._forkserver_pid:
         return
-    forkserver.set_forkserver_preload(["distributed", "dask.bag", *modules, "matrec_dist.cluster.forked"])
+    forkserver.set_forkserver_preload(
+        ["matrec_dist.cluster.forking", "distributed", "dask.bag", *modules, "matrec_dist.cluster.forked"]
+    )
     resource_tracker.ensure_running()
     before = dict(os.environ)
     # Workers inherit the blocked signal, so Ctrl-C reaches only the caller, which then stops them in order.
@@ -61,3 +64,9 @@ def main_hidden() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = before
+
+
+def callers_client() -> Any:
+    with suppress(KeyError, ValueError):
+        return sys.modules["distributed"].default_client()
+    return None

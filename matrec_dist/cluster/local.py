@@ -10,15 +10,14 @@ from matrec_dist.cluster import forkserver
 from matrec_dist.progress import Progress
 
 LOOPBACK = "127.0.0.1"
+_TRIM = "MALLOC_TRIM_THRESHOLD_"
 #: For every cluster that we start. Tasks return little, so there is nothing to spill or to pause for.
 DASK_SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.worker.memory.target": False,
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": forkserver.WORKER_ENVIRONMENT[
-        "MALLOC_TRIM_THRESHOLD_"
-    ],
+    f"distributed.nanny.pre-spawn-environ.{_TRIM}": forkserver.WORKER_ENVIRONMENT[_TRIM],
 }
 
 

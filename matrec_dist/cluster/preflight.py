@@ -22,7 +22,7 @@ class Needs:
     read: list[str] = field(default_factory=list)
     write: list[str] = field(default_factory=list)  #: folders
     memory: int = 2**30  #: for each thread
-    checks: list[Callable[[], Any]] = field(default_factory=list)  #: each raises `MatrecError` if it fails
+    networks: list[Callable[[], Any]] = field(default_factory=list)  #: each finds its weights, or raises
 
 
 def preflight(client: Any, needs: Needs, progress: Progress, check: Callable[[], None]) -> None:
@@ -55,9 +55,9 @@ def preflight(client: Any, needs: Needs, progress: Progress, check: Callable[[],
                 f"the worker at {address} has {each / 1e9:.1f} GB of memory for each thread, and this run needs "
                 f"{needs.memory / 2**30:g} GB; give it more, or fewer threads"
             )
-    for check in needs.checks:
+    for find in needs.networks:
         try:
-            client.run(check)
+            client.run(find)
         except MatrecError as error:
             raise MatrecError(f"on a worker: {error}") from None
     marks = [files.join(folder, f".{uuid.uuid4().hex}.partial") for folder in needs.write]

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from matrec_dist import files, heartbeat
-from matrec_dist.progress import Progress
+from matrec_dist.progress import Pace, Progress
 
 FOLDER_VARIABLE, NAME_VARIABLE = "MATREC_JOB_FOLDER", "MATREC_JOB_NAME"  # set for a submitted job
 STATUS, JOB = "status.json", "job.json"
@@ -56,7 +56,7 @@ class Tracker(Progress):
         self.folder, self.shown, self._stack = folder, shown, stack
         self.record: dict[str, Any] = {}
         self._lock = threading.Lock()
-        self._stage_began = time.time()
+        self._pace = Pace()
 
     def start(self) -> None:
         if not self.record:
@@ -70,9 +70,7 @@ class Tracker(Progress):
 
     def advance(self, stage: str, done: int, total: int) -> None:
         self.start()
-        self._stage_began = self._stage_began if done else time.time()
-        left = round((time.time() - self._stage_began) * (total - done) / done) if done else None
-        changed = stage != self.record.get("stage")
+        changed, left = stage != self.record.get("stage"), self._pace.seconds_left(done, total)
         self.record = self.record | {"stage": stage, "done": done, "total": total, "seconds_left": left}
         if changed:
             self.save()

@@ -49,7 +49,8 @@ def from_picture(content: bytes, legend: Legend) -> np.ndarray:
         indices = np.asarray(image).astype(np.int32) if indexed else None
         rgba = np.asarray(image.convert("RGBA")).astype(np.int32)
     colours = np.where(rgba[..., 3] < 128, -1, rgba[..., 0] << 16 | rgba[..., 1] << 8 | rgba[..., 2])
-    by_colour, by_index = ({-1: VOID, **dict(legend.by_colour)}, {VOID: VOID, 65535: VOID, **dict(legend.by_index)})
+    by_colour = {-1: VOID, **dict(legend.by_colour)}
+    by_index = {VOID: VOID, 65535: VOID, **dict(legend.by_index)}
     if indices is None and not legend.by_colour and (rgba[..., :3] == rgba[..., :1]).all():
         indices = rgba[..., 0]  # an index picture that was saved as RGB
     if indices is not None:

@@ -55,6 +55,9 @@ class Dataset:
         rest.skipped += [Skipped(self.photos[index].name, reason) for index, reason in reasons.items()]
         return rest
 
+    def without_keys(self, reasons: dict[str, str]) -> "Dataset":
+        return self.without({index: reasons[key] for index, key in enumerate(self.keys) if key in reasons})
+
     def conflicts(self) -> dict[int, str]:
         """Identical photos under different labels. Those given for testing stay, since they teach nothing."""
         reasons = {}

@@ -76,6 +76,13 @@ def is_image(stream: IO[bytes]) -> bool:
     return False
 
 
+def pixel_count(data: bytes) -> int:
+    """From the header alone; 0 if there is none."""
+    with suppress(UnreadablePhoto), opened(io.BytesIO(data)) as image:
+        return image.width * image.height
+    return 0
+
+
 def decode(data: bytes, size: int | None, *, grey: bool = False) -> Decoded:
     """Decode at no less than the working size. JPEGs skip the detail that it would not show."""
     if not data:

@@ -16,6 +16,8 @@ from matrec_dist.errors import NoEvidence, UnreadablePhoto
 from matrec_dist.features.image import Image, resize, resize_mask
 
 READER_VERSION = 1  # part of every stored result's key: raise it when the pixels that we read change
+USUAL_SIZE = 512  # the default working size
+LARGE = 4_000_000  # pixels, from which decoding a photo costs more than describing it
 RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
 
 
@@ -32,6 +34,10 @@ class Photo:
 
     def read(self, size: int | None) -> Image:
         return load(self, size).image
+
+    def preview(self, size: int) -> Image:
+        """For a picture of it, where the exact pixels do not matter."""
+        return self.read(size)
 
 
 @dataclass(frozen=True)
@@ -58,25 +64,36 @@ class Loaded(NamedTuple):
     decoded: Decoded
     content: bytes
     mask_content: bytes
+    usual: Image | None  #: a large photo at `USUAL_SIZE`, if that was asked for
 
 
-def load(photo: Photo, size: int | None) -> Loaded:
+def load(photo: Photo, size: int | None, *, also_usual: bool = False) -> Loaded:
     """Raises `UnreadablePhoto`, with a reason that completes a line that starts with the photo's name."""
     if photo.url.lower().endswith(RAW_SUFFIXES):
         raise UnreadablePhoto("camera RAW files are not read; export it as JPEG or TIFF")
     content, mask_content, mask = read_bytes(photo.url), b"", None
     if photo.truth and photo.url.lower().endswith(".json"):  # LabelMe embeds the photo
         content = base64.b64decode(json.loads(content)["imageData"])
-    decoded = decoding.decode(content, size)
+    large = also_usual and decoding.pixel_count(content) >= LARGE
+    detail = USUAL_SIZE if large else size
+    decoded = decoding.decode(content, detail)
     if decoded.ours:
         raise UnreadablePhoto("a picture that matrec made, not a photo")
     if photo.mask:
         try:
             mask_content = read_bytes(photo.mask)
-            mask = decoding.decode(mask_content, size, grey=True)
+            mask = decoding.decode(mask_content, detail, grey=True)
         except UnreadablePhoto as error:
             raise UnreadablePhoto(f"its mask {photo.mask}: {error}") from None
-    return Loaded(prepare(decoded, size, mask, f"its mask {photo.mask}"), decoded, content, mask_content)
+    image = prepare(decoded, detail, mask, f"its mask {photo.mask}")
+    if large:
+        return Loaded(reduced(image, size), decoded, content, mask_content, image)
+    return Loaded(image, decoded, content, mask_content, None)
+
+
+def reduced(image: Image, size: int | None) -> Image:
+    shape = decoding.working_shape(image.shape, size)
+    return Image(resize(image.rgb, shape), resize_mask(image.mask, shape))
 
 
 def pixel_labels(photo: Photo, loaded: Loaded) -> np.ndarray:

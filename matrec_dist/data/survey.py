@@ -6,9 +6,10 @@ from PIL import ExifTags
 
 from matrec_dist.data.dates import in_seconds
 from matrec_dist.data.photos import Photo, load, pixel_labels
+from matrec_dist.features.image import Image
 from matrec_dist.files import digest
 
-VERSION = 1
+VERSION = 2
 SURVEY = np.dtype(
     [
         ("key", "S32"),  # the photo's and the mask's bytes
@@ -25,7 +26,12 @@ _LOW_FIRST = np.argsort(np.hypot(*np.indices((32, 32))).ravel(), kind="stable")[
 
 def survey(photo: Photo) -> np.ndarray:
     """One `SURVEY` record."""
-    image, decoded, content, mask_content = loaded = load(photo, 128)
+    return survey_and_copy(photo)[0]
+
+
+def survey_and_copy(photo: Photo) -> tuple[np.ndarray, Image | None]:
+    """The record and, since a large photo has now been decoded, that photo at the usual working size."""
+    image, decoded, content, mask_content, usual = loaded = load(photo, 128, also_usual=True)
     if photo.truth:
         mask_content += pixel_labels(photo, loaded).tobytes()
     file = digest(content)
@@ -39,7 +45,7 @@ def survey(photo: Photo) -> np.ndarray:
         int(digest(camera)[:15], 16),
         in_seconds(taken) if (taken := decoded.taken) else 0,
     )
-    return np.array([record], SURVEY)
+    return np.array([record], SURVEY), usual
 
 
 def perceptual_hash(grey: np.ndarray) -> np.ndarray:

@@ -44,12 +44,13 @@ class Standard(Encoding):
 
 @dataclass
 class DescriptorSet(Encoding):
-    """Up to ``keep`` descriptors on their principal axes, with their positions; NaN fills the rest."""
+    """Up to ``keep`` evenly spaced descriptors on their principal axes, with their positions; NaN fills the rest."""
 
     keep: Annotated[int, Interval(ge=1, le=10_000)] = 400
     dims: Annotated[int, Interval(ge=1, le=512)] = 46
     position: Annotated[float, Interval(ge=0, le=100)] = 1.0  #: the weight of row and column
     kind = "descriptors"
+    version = 2
 
     def fit(self, sample: Sample, kmeans: KMeans) -> Arrays:
         mean, axes, _ = principal_axes(sample.values, self.dims)
@@ -57,7 +58,8 @@ class DescriptorSet(Encoding):
 
     def encoder(self, dictionary: Arrays) -> Encoder:
         def encode(found: Descriptors) -> np.ndarray:
-            rows = draw(found, self.keep, 0)
+            count = min(self.keep, len(found))  # nothing random, so that every processor keeps the same ones
+            rows = _rows(found, (2 * np.arange(count) + 1) * len(found) // max(1, 2 * count), self.keep)
             projected = (rows[:, :-2] - dictionary["mean"]) @ dictionary["axes"]
             return np.hstack([projected, rows[:, -2:] * self.position]).astype(np.float16)
 
@@ -67,7 +69,10 @@ class DescriptorSet(Encoding):
 def draw(found: Descriptors, count: int, seed: int) -> np.ndarray:
     """``(count, dims + 2)`` random descriptors with their positions. The draw follows from their content."""
     rng = np.random.default_rng([seed, zlib.crc32(found.values[:: 1 + len(found) // 8].tobytes())])
-    chosen = rng.choice(len(found), min(count, len(found)), replace=False)
+    return _rows(found, rng.choice(len(found), min(count, len(found)), replace=False), count)
+
+
+def _rows(found: Descriptors, chosen: np.ndarray, count: int) -> np.ndarray:
     rows = np.full((count, found.values.shape[1] + 2), np.nan, np.float32)
     rows[: len(chosen), :-2], rows[: len(chosen), -2:] = found.values[chosen], found.positions[chosen]
     return rows

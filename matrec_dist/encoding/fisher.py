@@ -7,10 +7,12 @@ import numpy as np
 from annotated_types import Interval
 
 from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, Sample, Words, principal_axes
-from matrec_dist.simd import kernel, load, store
+from matrec_dist.features.image import Descriptors
+from matrec_dist.simd import kernel, lanes_from, largest, load, maximum, store, trailing_zeros
 
 EM_STEPS = 10
 NEGLIGIBLE = np.float32(-9.2)  # a posterior under 1e-4 of the largest
+LANES = 32  # Gaussians are padded to a multiple of this
 CHUNK = 512  # descriptors whose log densities stay in cache
 
 
@@ -39,9 +41,11 @@ class Fisher(Encoding):
 
     def encoder(self, dictionary: Arrays) -> Encoder:
         mixture = Mixture(dictionary["weights"], dictionary["means"], dictionary["variances"])
-        return lambda found: mixture.fisher_vector(self._project(dictionary, found.values, found.positions)).astype(
-            np.float16
-        )
+
+        def encode(found: Descriptors) -> np.ndarray:
+            return mixture.fisher_vector(self._project(dictionary, found.values, found.positions)).astype(np.float16)
+
+        return encode
 
     def _project(self, dictionary: Arrays, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
         points = values @ dictionary["axes"]
@@ -55,10 +59,10 @@ class Mixture:
     def __init__(self, weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
         self.weights, self.means, self.variances = weights, means, variances
         count, dims = means.shape
-        self.factors = np.zeros((-(-2 * dims // 16) * 16, count), np.float32)
-        self.factors[: 2 * dims] = np.hstack([means / variances, -0.5 / variances]).T
-        offsets = np.log(weights) - 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1)
-        self.offsets = offsets.astype(np.float32)
+        self.factors = np.zeros((-(-2 * dims // 16) * 16, -(-count // LANES) * LANES), np.float32)
+        self.factors[: 2 * dims, :count] = np.hstack([means / variances, -0.5 / variances]).T
+        self.offsets = np.full(self.factors.shape[1], -1e30, np.float32)
+        self.offsets[:count] = np.log(weights) - 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1)
 
     def statistics(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each Gaussian's sum of posteriors, and the sums of ``x`` and ``x**2`` weighted by them."""
@@ -95,27 +99,23 @@ def _fill_powers(points: np.ndarray, powers: np.ndarray) -> None:
 @kernel
 def _accumulate(powers: np.ndarray, logs: np.ndarray, offsets: np.ndarray, mass: np.ndarray, sums: np.ndarray) -> None:
     """Only a few Gaussians have any share of a descriptor, so only those are visited."""
-    count, width = sums.shape
-    near, shares = np.empty(count + 1, np.uint32), np.empty(count, np.float32)
-    bits = logs.view(np.int32)
-    top_bits = np.empty(1, np.int32)
-    top_float = top_bits.view(np.float32)
+    count, width = len(offsets), sums.shape[1]
+    near, shares = np.empty(count, np.uint32), np.empty(count, np.float32)
     for i in range(len(powers)):
-        row, row_bits = logs[i], bits[i]
-        for k in range(count):
-            row[k] += offsets[k]
-        # Flipped like this, floats order as integers do, and the search for the largest vectorises.
-        largest = np.int32(-(2**31))
-        for k in range(count):
-            largest = max(largest, np.int32(row_bits[k] ^ ((row_bits[k] >> 31) & 0x7FFFFFFF)))
-        top_bits[0] = largest ^ ((largest >> 31) & 0x7FFFFFFF)
-        top, found = top_float[0], np.uint64(0)
-        for k in range(count):
-            near[found] = k
-            found += np.uint64(row[k] >= top + NEGLIGIBLE)
+        tops = load(offsets, 0, LANES) + load(logs, i * count, LANES)
+        for k in range(0, count, LANES):
+            values = load(offsets, k, LANES) + load(logs, i * count + k, LANES)
+            store(logs, i * count + k, values)
+            tops = maximum(tops, values)
+        top, found = largest(tops), np.uint64(0)
+        for k in range(0, count, LANES):
+            bits = lanes_from(load(logs, i * count + k, LANES), top + NEGLIGIBLE)
+            while bits:
+                near[found] = min(k + int(np.int64(trailing_zeros(bits))), len(mass) - 1)
+                found, bits = found + np.uint64(1), bits & (bits - np.uint64(1))
         whole = np.float32(0)
         for n in range(found):
-            shares[n] = np.exp(row[near[n]] - top)
+            shares[n] = np.exp(logs[i, near[n]] - top)
             whole += shares[n]
         for n in range(found):
             share, at = shares[n] / whole, near[n] * width

@@ -78,7 +78,8 @@ def rows_as_samples(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def pair_tests(width: int, rng: np.random.Generator) -> np.ndarray:
     tests = np.zeros((50_000, 6), np.int16)
-    tests[:, 0], tests[:, 1:3] = (rng.integers(RECTANGLE, size=len(tests)), rng.integers(width, size=(len(tests), 2)))
+    tests[:, 0] = rng.integers(RECTANGLE, size=len(tests))
+    tests[:, 1:3] = rng.integers(width, size=(len(tests), 2))
     return tests
 
 
@@ -172,7 +173,7 @@ def _descend(
     return out
 
 
-@kernel
+@inline
 def _respond(data: np.ndarray, samples: np.ndarray, tests: np.ndarray, t: int, out: np.ndarray) -> None:
     if tests[t, 0] == RECTANGLE:
         for i in range(len(samples)):
@@ -187,7 +188,7 @@ def _x_log_x(x: np.float32) -> np.float32:
     return x * np.log(x) if x > 1e-6 else np.float32(0)
 
 
-@kernel
+@inline
 def _best_split(
     data: np.ndarray,
     samples: np.ndarray,

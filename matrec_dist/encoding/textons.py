@@ -19,10 +19,8 @@ Tries = Annotated[int, Interval(ge=1, le=10_000)]
 def texton_tree(values: np.ndarray, y: np.ndarray | None, depth: int, tries: int, seed: int, width: int = 0) -> Forest:
     """One tree on the rows of ``values``, or their first ``width`` columns, with rare classes weighted up."""
     counts = np.ones(1) if y is None else np.bincount(y)
-    weights, pool = (
-        counts.max() / np.maximum(counts, 1),
-        forest.pair_tests(width or values.shape[1], np.random.default_rng(seed)),
-    )
+    weights = counts.max() / np.maximum(counts, 1)
+    pool = forest.pair_tests(width or values.shape[1], np.random.default_rng(seed))
     tries = 3 if y is None else tries  # many tries at an even split would find nothing but noise
     return forest.grow(*forest.rows_as_samples(values), y, weights, pool, depth=depth, tries=tries, least=8, seed=seed)
 

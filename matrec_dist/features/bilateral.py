@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from matrec_dist.simd import kernel, load, store
+from matrec_dist.simd import inline, kernel, load, store
 
 MAX_LEVELS = 64
 
@@ -15,7 +15,7 @@ def bilateral(plane: np.ndarray, *, spatial_sigma: int, range_sigma: float) -> n
     return _filter(plane, spatial_sigma, np.float32(1 / max(range_sigma, 1 / MAX_LEVELS)))
 
 
-@kernel
+@inline
 def _blur(source: np.ndarray, target: np.ndarray, stride: int) -> None:
     """A three-tap blur. With binning and interpolation, the whole has a variance of about one cell."""
     before, middle, after, out = source, source[stride:], source[2 * stride :], target[stride:]
@@ -31,9 +31,10 @@ def _filter(plane: np.ndarray, cell: int, levels_per_unit: np.float32) -> np.nda
     x_stride = 2 * level_count
     y_stride = x_stride * (width // cell + 4)
     grid = np.zeros(y_stride * (height // cell + 4), np.float32)
-    nearest = ((np.arange(width) + cell // 2) // cell + 1) * x_stride
-    left = (np.arange(width) // cell + 1) * x_stride
-    across = (np.arange(width) % cell / cell).astype(np.float32)
+    nearest, left, across = np.empty(width, np.int64), np.empty(width, np.int64), np.empty(width, np.float32)
+    for x in range(width):
+        nearest[x], left[x] = ((x + cell // 2) // cell + 1) * x_stride, (x // cell + 1) * x_stride
+        across[x] = x % cell / cell
     for y in range(height):
         row = ((y + cell // 2) // cell + 1) * y_stride
         for x in range(width):

@@ -10,7 +10,7 @@ import numpy as np
 from annotated_types import Interval
 
 from matrec_dist.features.bilateral import bilateral
-from matrec_dist.features.edges import Edges, find_edges
+from matrec_dist.features.edges import Edges, find_edges, strong
 
 Step = Annotated[int, Interval(ge=1, le=256)]
 
@@ -45,6 +45,7 @@ class Image:
         self.shape: tuple[int, int] = rgb.shape[:2]
         self.mask = np.ones(self.shape, bool) if mask is None else mask
         self._scaled: dict[float, Image] = {}
+        self._grids: dict[tuple[int, int], np.ndarray] = {}
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.rgb, dtype=dtype, copy=copy)
@@ -66,8 +67,7 @@ class Image:
     @cached_property
     def base(self) -> np.ndarray:
         """The grey image without its micro-texture: a bilateral filter scaled to its own gradients."""
-        contrast = float(np.percentile(self.gradients.magnitude[::3, ::3], 90))
-        return bilateral(self.grey, spatial_sigma=5, range_sigma=contrast)
+        return bilateral(self.grey, spatial_sigma=5, range_sigma=strong(self.gradients.magnitude[::3, ::3]))
 
     @cached_property
     def residual(self) -> np.ndarray:
@@ -95,6 +95,11 @@ class Image:
 
         A mask that slips between the grid's points still gets one point.
         """
+        if (step, margin) not in self._grids:
+            self._grids[step, margin] = self._grid(step, margin)
+        return self._grids[step, margin]
+
+    def _grid(self, step: int, margin: int) -> np.ndarray:
         axes = []
         for side in self.shape:
             edge = min(margin, (side - 1) // 2)
@@ -107,7 +112,9 @@ class Image:
 
     def describe(self, values: np.ndarray, points: np.ndarray, support: float) -> Descriptors:
         """Descriptors centred on the pixels ``points``, each ``support`` pixels wide."""
-        positions = (points.astype(np.float32) + 0.5) / np.array(self.shape, np.float32)
+        positions = points.astype(np.float32) + np.float32(0.5)
+        for axis, side in enumerate(self.shape):  # broadcasting over rows of two is several times slower
+            positions[:, axis] /= side
         return Descriptors(values, positions, np.full(len(values), support / max(self.shape), np.float32))
 
     def summarise(self, vector: np.ndarray) -> Descriptors:

@@ -1,18 +1,28 @@
 """Gabor jets, computed separably and only on the grid."""
 
 from functools import cache
+from typing import Any
 
-import cv2
 import numpy as np
 
-from matrec_dist.features.image import Descriptors, Image, Step
-from matrec_dist.simd import kernel, load, store, swap_halves, total
+from matrec_dist.features.image import Descriptors, Image, Step, mirrored
+from matrec_dist.simd import WIDE, aligned_zeros, inline, kernel, load, rearranging, store, total
 
 SIGMAS = np.array([0.6, 1.2, 2.0, 3.0])
 RADIUS = 12
 RADII = np.minimum(np.ceil(4 * SIGMAS), RADIUS).astype(np.int64)
 WAVELENGTH = 4.0  # in sigmas
 WEBER = 0.003  # the response below which contrast is not compressed (Varma and Zisserman 2005)
+
+# A vector holds 8 orientations as complex numbers: a real lane, then an imaginary one.
+RUN = 8 if WIDE else 4  # columns whose sums stay in registers
+PAIRS, LANES = 2 * RUN, 16 * RUN
+_for_each_column = rearranging(np.arange(LANES) % 16)
+_for_each_orientation = rearranging(np.arange(LANES) // 16 * 2 + np.arange(LANES) % 2)
+_parts_swapped = rearranging(np.arange(16) ^ 1)
+_parts_apart = rearranging([*range(0, 16, 2), *range(1, 16, 2)])
+_spare_filled = rearranging(np.arange(LANES) - (np.arange(LANES) % 16 == 1))
+_spare_lane = rearranging([1] * 16)
 
 
 def jet(image: Image, *, step: Step = 5) -> Descriptors:
@@ -31,35 +41,27 @@ def micro_jet(image: Image, *, step: Step = 5) -> Descriptors:
 
 def _dense(image: Image, plane: np.ndarray, step: int) -> Descriptors:
     points = image.grid(step)
-    padded = cv2.copyMakeBorder(plane, RADIUS, RADIUS, RADIUS, RADIUS + 4, cv2.BORDER_REFLECT_101)
-    return image.describe(_respond(padded, points, *_bank()), points, 2 * RADIUS + 1)
+    return image.describe(_respond(mirrored(plane, RADIUS), points, *_bank()), points, 2 * RADIUS + 1)
 
 
 @cache
 def _bank() -> tuple[np.ndarray, ...]:
-    """The 1-D factors of the complex filters, with 8 real and then 8 imaginary parts on the last axis."""
+    """The 1-D factors of the complex filters, their means and their gains, with lanes on the last axis."""
     offsets, sigmas = np.arange(-RADIUS, RADIUS + 1)[:, None], SIGMAS[:, None, None]
     gauss = np.exp(-0.5 * (offsets / sigmas) ** 2) * (abs(offsets) <= RADII[:, None, None])
     gauss /= gauss.sum(axis=1, keepdims=True)
     phase, theta = 2j * np.pi * offsets / (WAVELENGTH * sigmas), np.arange(8) * np.pi / 8
     down, across = gauss * np.exp(phase * np.sin(theta)), gauss * np.exp(phase * np.cos(theta))
-
-    def lanes(real: np.ndarray, imaginary: np.ndarray) -> np.ndarray:
-        return np.concatenate([real, imaginary], axis=-1)
-
-    filters = down[:, :, None] * across[:, None]
-    filters = lanes(filters.real, filters.imag)
+    filters = (down[:, :, None] * across[:, None]).view(float)
     means = filters.sum(axis=(1, 2))  # taken out as a multiple of the Gaussian, which is separable too
-    filters -= gauss[:, :, None] * gauss[:, None] * means[:, None, None]
-    parts = (
-        lanes(down.real, down.imag),
-        lanes(across.real, across.real),
-        lanes(across.imag, -across.imag),
-        gauss[..., 0],
-        means,
-        1 / abs(filters).sum(axis=(1, 2)),
-    )
-    return tuple(np.ascontiguousarray(part, np.float32) for part in parts)
+    gains = 1 / abs(filters - gauss[:, :, None] * gauss[:, None] * means[:, None, None]).sum(axis=(1, 2))
+    cosines, sines = ((1 + 1j) * across.real).view(float), ((1 - 1j) * across.imag).view(float)
+    down = down[:, RADIUS:].view(float)
+    down[:, 0] /= 2  # the middle row is added to itself
+    # The first orientation has no imaginary part down the columns, so its lane carries that Gaussian.
+    cosines[..., 1], sines[..., 1] = gauss[..., 0], 0
+    means[:, 1] += 1
+    return tuple(np.ascontiguousarray(part, np.float32) for part in (down, cosines, sines, means, gains))
 
 
 @kernel
@@ -69,48 +71,58 @@ def _respond(
     down: np.ndarray,
     cosines: np.ndarray,
     sines: np.ndarray,
-    gauss: np.ndarray,
     means: np.ndarray,
     gains: np.ndarray,
 ) -> np.ndarray:
-    size = 2 * RADIUS + 1
-    out = np.empty((len(points), 64), np.float32)
-    line = np.empty((padded.shape[1], 16), np.float32)
-    zero = load(np.zeros(16, np.float32), 0, 16)
+    """A row of points at a time: filter down the columns, and then across at each point."""
+    width, out = padded.shape[1] + RUN, np.empty((len(points), 64), np.float32)
+    folded, line = np.zeros((RADIUS + 1, 2 * width), np.float32), aligned_zeros(16 * width)
     first = 0
     while first < len(points):
         y, stop = points[first, 0], first
         while stop < len(points) and points[stop, 0] == y:
             stop += 1
+        for k in range(RADIUS + 1):  # real parts are even and imaginary ones odd, which halves the taps
+            below, above, pairs = padded[y + RADIUS + k], padded[y + RADIUS - k], folded[k]
+            for x in range(len(below)):
+                pairs[2 * x], pairs[2 * x + 1] = below[x] + above[x], below[x] - above[x]
         for s in range(4):
             low, high = RADIUS - RADII[s], RADIUS + RADII[s] + 1
-            for x in range(points[first, 1] + low, points[stop - 1, 1] + high, 4):
+            for x in range(points[first, 1] + low, points[stop - 1, 1] + high, RUN):
+                sums = _column_terms(folded, down, s, 0, x)
+                for k in range(1, RADII[s] + 1):
+                    sums = sums + _column_terms(folded, down, s, k, x)
+                store(line, 16 * x, _spare_filled(sums))
+            zero = load(means, 0, 16) * np.float32(0)
+            for n in range(first, stop, 2):
+                m = min(n + 1, stop - 1)
+                x, other = 16 * points[np.uint64(n), 1], 16 * points[np.uint64(m), 1]
                 a = b = c = d = zero
-                u = np.uint64(x)
-                for k in range(low, high):
-                    taps, v = load(down, 16 * (s * size + k), 16), np.uint64(y + k)
-                    a = a + taps * padded[v, u]
-                    b = b + taps * padded[v, u + np.uint64(1)]
-                    c = c + taps * padded[v, u + np.uint64(2)]
-                    d = d + taps * padded[v, u + np.uint64(3)]
-                store(line, 16 * x, a)
-                store(line, 16 * x + 16, b)
-                store(line, 16 * x + 32, c)
-                store(line, 16 * x + 48, d)
-            for n in range(first, stop):
-                straight = crossed = zero
-                mean = np.float32(0)
-                for k in range(low, high):
-                    x, tap = points[n, 1] + k, 16 * (s * size + k)
-                    column = load(line, 16 * x, 16)
-                    straight = straight + column * load(cosines, tap, 16)
-                    crossed = crossed + column * load(sines, tap, 16)
-                    mean += line[np.uint64(x), 0] * gauss[s, np.uint64(k)]  # lane 0 is a plain Gaussian
-                response = straight + swap_halves(crossed) - load(means, 16 * s, 16) * mean
-                store(out, 64 * n + 16 * s, response * load(gains, 16 * s, 16))
-        for n in range(first, stop):
-            values = load(out, 64 * n, 64)
-            norm = np.sqrt(total(values * values)) + np.float32(1e-6)
-            store(out, 64 * n, values * (np.log(np.float32(1) + norm / np.float32(WEBER)) / norm))
+                for k in range(16 * low, 16 * high, 16):
+                    tap = 16 * s * (2 * RADIUS + 1) + k
+                    cosine, sine = load(cosines, tap, 16), load(sines, tap, 16)
+                    one, two = load(line, x + k, 16), load(line, other + k, 16)
+                    a, b, c, d = a + one * cosine, b + one * sine, c + two * cosine, d + two * sine
+                for at, straight, crossed in ((n, a, b), (m, c, d)):
+                    response = straight - load(means, 16 * s, 16) * _spare_lane(straight) + _parts_swapped(crossed)
+                    store(out, 64 * at + 16 * s, _parts_apart(response * load(gains, 16 * s, 16)))
+        _compress(out[first:stop])
         first = stop
     return out
+
+
+@inline
+def _column_terms(folded: np.ndarray, down: np.ndarray, scale: int, k: int, x: int) -> Any:
+    pixels = load(folded, k * folded.shape[1] + 2 * x, PAIRS)
+    return _for_each_orientation(pixels) * _for_each_column(load(down, 16 * (scale * (RADIUS + 1) + k), 16))
+
+
+@inline
+def _compress(jets: np.ndarray) -> None:
+    norms = np.empty(len(jets), np.float32)
+    for n in range(len(jets)):
+        values = load(jets, 64 * n, 64)
+        norms[n] = np.sqrt(total(values * values)) + np.float32(1e-6)
+    for n in range(len(jets)):
+        gain = np.log(np.float32(1) + norms[n] / np.float32(WEBER)) / norms[n]
+        store(jets, 64 * n, load(jets, 64 * n, 64) * gain)

@@ -40,18 +40,16 @@ def patch(image: Image, *, step: Step = 3, width: Width = 5) -> Descriptors:
 def _patches(image: Image, pixels: np.ndarray, step: int, width: int) -> Descriptors:
     points = image.grid(step)
     padded = mirrored(pixels, width // 2)
-    channels = pixels.size // image.mask.size
-    values = _copy(padded.reshape(len(padded), -1), points, width, channels)
+    row, channels = padded[0].size, padded[0, 0].size
+    offsets = (np.arange(width)[:, None] * row + np.arange(width * channels)).ravel()
+    values = _copy(padded.ravel(), points[:, 0] * row + points[:, 1] * channels, offsets)
     return image.describe(values, points, width)
 
 
 @kernel
-def _copy(rows: np.ndarray, points: np.ndarray, width: int, channels: int) -> np.ndarray:
-    run = width * channels
-    offsets = (np.arange(width * run) // run * rows.shape[1] + np.arange(width * run) % run).astype(np.uint64)
-    flat, out = rows.ravel(), np.empty((len(points), width * run), np.float32)
-    for n in range(len(points)):
-        corner = np.uint64(points[n, 0] * rows.shape[1] + points[n, 1] * channels)
-        for k in range(width * run):
-            out[n, k] = flat[corner + offsets[k]] * np.float32(1 / 255)
+def _copy(pixels: np.ndarray, corners: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    out = np.empty((len(corners), len(offsets)), np.float32)
+    for n in range(len(corners)):
+        for k in range(len(offsets)):
+            out[n, k] = pixels[np.uint64(corners[n] + offsets[k])] * np.float32(1 / 255)
     return out

@@ -6,13 +6,18 @@ import numpy as np
 from annotated_types import Interval
 
 from matrec_dist.features.image import Descriptors, Gradients, Image, Step
-from matrec_dist.simd import kernel, load, minimum, store, total
+from matrec_dist.simd import aligned_zeros, bin_shares, inline, kernel, load, minimum, rearranging, store, total
 
 Cell = Annotated[int, Interval(ge=2, le=64)]
 Contrast = Annotated[float, Interval(ge=0, le=1)]
 
 _FALLOFF = np.exp(-0.5 * ((np.arange(4) - 1.5) / 2) ** 2)
 CELL_WEIGHTS = np.outer(_FALLOFF, _FALLOFF).astype(np.float32)
+
+RUN = 8  # pixels that the kernels take at once
+LANES = 8 * RUN
+_BINS = np.tile(np.arange(8, dtype=np.float32), RUN)
+_for_each_bin = rearranging(np.arange(LANES) // 8)
 
 
 def sift(image: Image, *, step: Step = 5, cell: Cell = 4, root: bool = False, floor: Contrast = 0.0) -> Descriptors:
@@ -34,94 +39,104 @@ def micro_sift(
 def _dense(image: Image, gradients: Gradients, step: int, cell: int, root: bool, floor: float) -> Descriptors:
     points = image.grid(step, margin=3 * cell // 2)
     offsets = np.arange(4) * cell - 3 * cell // 2
-    (rows, row_slots), (columns, column_slots) = (
-        _cell_centres(points[:, axis], offsets, side) for axis, side in enumerate(image.shape)
-    )
-    pooled = _pool(*gradients, rows, columns, cell)
-    values = _gather(pooled, points, row_slots, column_slots, root, np.float32(max(floor, 1e-6)))
+    rows, columns = (np.clip(np.arange(side)[:, None] + offsets, 0, side - 1) for side in image.shape)
+    values = _describe(*gradients, points, rows, columns, cell, root, np.float32(max(floor, 1e-6)))
     return image.describe(values, points, 4 * cell)
 
 
-def _cell_centres(used: np.ndarray, offsets: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Along one axis: where cells are centred, and for each pixel which four of those are its own."""
-    centres = np.clip(np.arange(side)[:, None] + offsets, 0, side - 1)
-    needed = np.zeros(side, bool)
-    needed[centres[np.bincount(used, minlength=side) > 0]] = True
-    return np.flatnonzero(needed), (np.cumsum(needed) - 1)[centres]
-
-
 @kernel
-def _pool(magnitude: np.ndarray, angle: np.ndarray, rows: np.ndarray, columns: np.ndarray, cell: int) -> np.ndarray:
-    """The 8 orientation planes under a triangular window, at the given rows and columns only."""
-    height, width = magnitude.shape
-    span = 2 * cell - 1
-    length = (width + 1) // 2 * 16
-    taps = ((cell - np.arange(cell)) / cell**2).astype(np.float32)
-    ring = np.zeros((span, length), np.float32)  # the planes of the rows under the window
-    line = np.zeros(length + 16 * cell, np.float32)
-    bins, upper = np.empty(width, np.uint32), np.empty(width, np.float32)
-    starts = np.empty(span, np.int64)
-    pooled = np.empty((len(rows), len(columns), 8), np.float32)
-    ready = 0
-    for r in range(len(rows)):
-        for y in range(max(ready, rows[r] - cell + 1), rows[r] + cell):
-            planes = ring[y % span]
-            planes[:] = 0
-            if y >= height:
-                continue
-            strength, direction = magnitude[y], angle[y]
-            for x in range(width):
-                place = direction[x] * np.float32(4 / np.pi)
-                bins[x] = np.uint32(place)
-                upper[x] = strength[x] * (place - np.floor(place))
-            for x in range(width):
-                planes[np.uint64(8 * x + (bins[x] & 7))] = strength[x] - upper[x]
-                planes[np.uint64(8 * x + ((bins[x] + 1) & 7))] = upper[x]
-        ready = rows[r] + cell
-        for k in range(span):
-            starts[k] = (rows[r] + k - cell + 1) % span * length
-        for at in range(0, length, 16):
-            down = load(ring, starts[cell - 1] + at, 16) * taps[0]
-            for k in range(1, cell):
-                pair = load(ring, starts[cell - 1 - k] + at, 16) + load(ring, starts[cell - 1 + k] + at, 16)
-                down = down + pair * taps[k]
-            store(line, 8 * cell + at, down)
-        for c in range(len(columns)):
-            at = 8 * (cell + columns[c])
-            across = load(line, at, 8) * taps[0]
-            for k in range(1, cell):
-                across = across + (load(line, at - 8 * k, 8) + load(line, at + 8 * k, 8)) * taps[k]
-            store(pooled, 8 * (r * len(columns) + c), across)
-    return pooled
-
-
-@kernel
-def _gather(
-    pooled: np.ndarray,
+def _describe(
+    magnitude: np.ndarray,
+    angle: np.ndarray,
     points: np.ndarray,
-    row_slots: np.ndarray,
-    column_slots: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    cell: int,
     root: bool,
     floor: np.float32,
 ) -> np.ndarray:
-    """Assemble each point's 16 cells; normalise, clip at 0.2 and normalise again."""
-    out = np.empty((len(points), 128), np.float32)
+    """One pass down the image, through two rings of rows that stay in cache.
+
+    ``rows`` and ``columns`` say where each pixel's cells are centred. ``planes`` holds the 8 orientations of
+    the rows under a cell's window, and ``pooled`` the cells of the rows under a descriptor.
+    """
+    height, width = magnitude.shape
+    length, span, depth = -(-width // RUN) * LANES, 2 * cell - 1, 3 * cell + 1
+    planes, pooled = aligned_zeros(span * length), aligned_zeros(depth * length)
+    line, strengths, places = aligned_zeros(length + 16 * cell), aligned_zeros(length // 8), aligned_zeros(length // 8)
+    starts, needed = np.empty(span, np.int64), np.zeros(height, np.bool_)
     for n in range(len(points)):
         for i in range(4):
-            row = row_slots[points[n, 0], i] * pooled.shape[1]
-            for j in range(4):
-                cell = load(pooled, 8 * (row + column_slots[points[n, 1], j]), 8)
-                store(out, 128 * n + 32 * i + 8 * j, cell * CELL_WEIGHTS[i, j])
-    for n in range(len(points)):
-        values = load(out, 128 * n, 128)
-        norm = np.sqrt(total(values * values))
-        length = min(np.float32(1), norm / floor)
-        values = minimum(values, np.float32(0.2) * norm)
-        if root:
-            store(out, 128 * n, values * (length * length / (total(values) + np.float32(1e-20))))
-            descriptor = out[n]
-            for k in range(128):
-                descriptor[k] = np.sqrt(descriptor[k])
-        else:
-            store(out, 128 * n, values * (length / (np.sqrt(total(values * values)) + np.float32(1e-20))))
+            needed[rows[points[n, 0], i]] = True
+    out = np.empty((len(points), 128), np.float32)
+    split = first = 0
+    for row in range(height):
+        if not needed[row]:
+            continue
+        for y in range(max(split, row - cell + 1), row + cell):
+            strength, direction = magnitude[min(y, height - 1)], angle[min(y, height - 1)]
+            for x in range(width):
+                strengths[x], places[x] = strength[x] * np.float32(y < height), direction[x] * np.float32(4 / np.pi)
+            _split(strengths, places, planes, y % span * length)
+        split = row + cell
+        for k in range(span):
+            starts[k] = (row + k - cell + 1) % span * length
+        _window(planes, starts, line, 8 * cell, length)
+        for k in range(span):
+            starts[k] = 8 * (k + 1)
+        _window(line, starts, pooled, row % depth * length, length)
+        while first < len(points) and rows[points[first, 0], 3] == row:
+            y, stop = points[first, 0], first
+            while stop < len(points) and points[stop, 0] == y:
+                stop += 1
+            for i in range(4):
+                start = rows[y, i] % depth * length
+                for n in range(first, stop):
+                    for j in range(4):
+                        found = load(pooled, start + 8 * columns[np.uint64(points[np.uint64(n), 1]), j], 8)
+                        store(out, 128 * n + 32 * i + 8 * j, found * CELL_WEIGHTS[i, j])
+            _normalise(out[first:stop], root, floor)
+            first = stop
     return out
+
+
+@inline
+def _split(strengths: np.ndarray, places: np.ndarray, planes: np.ndarray, start: int) -> None:
+    """Share each pixel's gradient between its two nearest orientations."""
+    for x in range(0, len(places), RUN):
+        shares = bin_shares(_for_each_bin(load(places, x, RUN)) - load(_BINS, 0, LANES), 8)
+        store(planes, start + 8 * x, shares * _for_each_bin(load(strengths, x, RUN)))
+
+
+@inline
+def _window(source: np.ndarray, starts: np.ndarray, target: np.ndarray, start: int, length: int) -> None:
+    """Add up the runs of ``source`` that begin at ``starts``, under a triangular window."""
+    middle = len(starts) // 2
+    unit = np.float32(1 / (middle + 1) ** 2)
+    for at in range(0, length, LANES):
+        inner = whole = load(source, starts[middle] + at, LANES)
+        for k in range(1, middle + 1):  # a triangle is a stack of ever wider boxes
+            left, right = starts[np.uint64(middle - k)], starts[np.uint64(middle + k)]
+            inner = inner + (load(source, left + at, LANES) + load(source, right + at, LANES))
+            whole = whole + inner
+        store(target, start + at, whole * unit)
+
+
+@inline
+def _normalise(out: np.ndarray, root: bool, floor: np.float32) -> None:
+    """To unit length, clipped at 0.2, and to unit length again. Each step has its own loop, so roots overlap."""
+    norms, sizes = np.empty(len(out), np.float32), np.empty(len(out), np.float32)
+    for n in range(len(out)):
+        values = load(out, 128 * n, 128)
+        norms[n] = np.sqrt(total(values * values))
+    for n in range(len(out)):
+        values = minimum(load(out, 128 * n, 128), np.float32(0.2) * norms[n])
+        sizes[n] = total(values) if root else np.sqrt(total(values * values))
+    for n in range(len(out)):
+        length = min(np.float32(1), norms[n] / floor)
+        gain = (length * length if root else length) / (sizes[n] + np.float32(1e-20))
+        store(out, 128 * n, minimum(load(out, 128 * n, 128), np.float32(0.2) * norms[n]) * gain)
+    if root:
+        flat = out.ravel()
+        for k in range(len(flat)):
+            flat[k] = np.sqrt(flat[k])

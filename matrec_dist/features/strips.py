@@ -3,14 +3,15 @@
 import numpy as np
 
 from matrec_dist.features.image import Descriptors, Image
-from matrec_dist.simd import kernel, load, store, total
+from matrec_dist.simd import bin_shares, kernel, load, store, total
 
 CELLS, BINS = 6, 12
 LENGTH, WIDTH = 18, 3
 ACROSS, ALONG = 0.0, np.pi / 2
 _STEPS = np.repeat(np.arange(LENGTH, dtype=np.float32) - (LENGTH - 1) / 2, WIDTH)
 _SIDES = np.tile(np.arange(WIDTH, dtype=np.float32) - (WIDTH - 1) / 2, LENGTH)
-_CELL_STARTS = (np.arange(LENGTH * WIDTH) // (LENGTH * WIDTH // CELLS) * BINS).astype(np.uint32)
+_BIN_NUMBERS = np.arange(3 * BINS, dtype=np.float32) % BINS
+_BINS_A_RADIAN = np.float32(BINS / (2 * np.pi))
 
 
 def edge_slice(image: Image) -> Descriptors:
@@ -65,24 +66,22 @@ def _histograms(
     """
     width, count = np.uint32(magnitude.shape[1]), LENGTH * WIDTH
     magnitudes, angles = magnitude.ravel(), angle.ravel()
-    out = np.zeros((len(points), CELLS * BINS), np.float32)
+    out = np.empty((len(points), CELLS * BINS), np.float32)
     pixels, norms = np.empty(count, np.uint32), np.empty(CELLS, np.float32)
     for i in range(len(points)):
         y, x = np.float32(points[i, 0] + 0.5), np.float32(points[i, 1] + 0.5)
-        dy, dx, normal = directions[i, 0], directions[i, 1], normals[i]
+        dy, dx = directions[i, 0], directions[i, 1]
         for k in range(count):
             row, column = y + _STEPS[k] * dy + _SIDES[k] * dx, x + _STEPS[k] * dx - _SIDES[k] * dy
-            pixels[k] = np.uint32(row) * width + np.uint32(column)
-        histogram = out[i]
-        for k in range(count):
-            place = (angles[pixels[k]] - normal) * np.float32(BINS / (2 * np.pi)) + np.float32(BINS)
-            low = np.uint32(place)
-            upper = magnitudes[pixels[k]] * (place - np.float32(low))
-            histogram[_CELL_STARTS[k] + low % np.uint32(BINS)] += magnitudes[pixels[k]] - upper
-            histogram[_CELL_STARTS[k] + (low + np.uint32(1)) % np.uint32(BINS)] += upper
+            pixels[k] = np.uint32(np.int32(row)) * width + np.uint32(np.int32(column))
+        turn = normals[i] * _BINS_A_RADIAN + np.float32(BINS)
+        centres = load(_BIN_NUMBERS, int(turn), BINS) + (turn - np.floor(turn))
         for cell in range(CELLS):
-            values = load(out, (i * CELLS + cell) * BINS, BINS)
-            norms[cell] = total(values * values)
+            votes = centres * np.float32(0)
+            for k in range(cell * count // CELLS, (cell + 1) * count // CELLS):
+                votes = votes + bin_shares(centres - angles[pixels[k]] * _BINS_A_RADIAN, BINS) * magnitudes[pixels[k]]
+            store(out, (i * CELLS + cell) * BINS, votes)
+            norms[cell] = total(votes * votes)
         floor = np.float32(0.1) * np.sqrt(norms.sum()) + np.float32(1e-6)
         for cell in range(CELLS):
             at = (i * CELLS + cell) * BINS

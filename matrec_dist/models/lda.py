@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from matrec_dist.simd import kernel
+
 LEAST_ALPHA = 0.01
 
 
@@ -21,10 +23,20 @@ class Posterior(NamedTuple):
 
 def digamma(x: np.ndarray) -> np.ndarray:
     """Good to float32 precision for positive values, and several times quicker than SciPy's."""
-    z = x + 2.5
-    inverse = 1 / z
-    z += inverse * (1 / 24 - 37 / 5760 * inverse * inverse)
-    return np.log(z, out=z) - 1 / x - (2 * x + 3) / ((x + 1) * (x + 2))
+    shifted, rest = _digamma_terms(x.ravel())
+    return np.subtract(np.log(shifted, out=shifted), rest, out=rest).reshape(x.shape)
+
+
+@kernel
+def _digamma_terms(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Three steps of the recurrence, and then a series. The logarithm is left to NumPy, which vectorises it."""
+    shifted, rest, one = np.empty_like(x), np.empty_like(x), np.float32(1)
+    for i in range(len(x)):
+        second, third, z = x[i] + one, x[i] + one + one, x[i] + np.float32(2.5)
+        inverse = one / z
+        shifted[i] = z + inverse * (np.float32(1 / 24) - np.float32(37 / 5760) * inverse * inverse)
+        rest[i] = one / x[i] + (second + third) / (second * third)
+    return shifted, rest
 
 
 def expected_logs(dirichlets: np.ndarray) -> np.ndarray:
@@ -44,7 +56,7 @@ def _ratios(counts: np.ndarray, documents: np.ndarray, topics: np.ndarray) -> np
 def improve(
     counts: np.ndarray, y: np.ndarray, topic_count: int, *, eta: float, alpha: float, seed: int
 ) -> Iterator[Posterior]:
-    """Endless steps of coordinate ascent, none of which lowers the `bound`."""
+    """Endless steps of coordinate ascent, none of which lowers the variational bound."""
     rng = np.random.default_rng(seed)
     # Each topic starts near one document, which breaks the symmetry far sooner than noise does.
     starts = counts[np.resize(rng.permutation(len(counts)), topic_count)] + counts.mean(axis=0)
@@ -60,16 +72,18 @@ def improve(
         documents = alphas[y] + theta * (ratios @ beta.T)
         topics = eta + beta * (theta.T @ ratios)
         logs, topic_logs = expected_logs(documents), expected_logs(topics)
-        alike = np.ones((1, counts.shape[1]))
-        eta = float(_better_alphas(eta * alike, topic_logs.mean(dtype=float) * alike)[0, 0])
+        eta = _better_alphas(np.full((1, 1), eta, np.float32), topic_logs.mean(), copies=counts.shape[1]).item()
         alphas = _better_alphas(alphas, members @ logs)
         yield Posterior(topics, alphas, documents, eta)
 
 
-def _better_alphas(alphas: np.ndarray, mean_logs: np.ndarray) -> np.ndarray:
-    """Minka's fixed point for a Dirichlet's maximum likelihood, inverting digamma by Newton's method."""
+def _better_alphas(alphas: np.ndarray, mean_logs: np.ndarray, copies: int = 1) -> np.ndarray:
+    """Minka's fixed point for a Dirichlet's maximum likelihood, inverting digamma by Newton's method.
+
+    Each value stands for ``copies`` equal ones.
+    """
     for _ in range(2):
-        target = digamma(alphas.sum(axis=1, keepdims=True)) + mean_logs
+        target = digamma(copies * alphas.sum(axis=1, keepdims=True)) + mean_logs
         alphas = np.where(target >= -2.22, np.exp(target) + 0.5, -1 / np.minimum(target + 0.5772, -1))
         for _ in range(3):
             alphas = alphas - (digamma(alphas) - target) / (1 / alphas**2 + 1 / (alphas + 0.55))
@@ -89,7 +103,7 @@ def infer(
     return documents
 
 
-def _minus_divergence(posteriors: np.ndarray, priors: np.ndarray) -> np.ndarray:
+def minus_divergence(posteriors: np.ndarray, priors: np.ndarray) -> np.ndarray:
     """``E[log p] - E[log q]`` between Dirichlets, row by row."""
     from scipy.special import gammaln
 
@@ -101,11 +115,4 @@ def _minus_divergence(posteriors: np.ndarray, priors: np.ndarray) -> np.ndarray:
 def document_bounds(counts: np.ndarray, topics: np.ndarray, alpha: np.ndarray, documents: np.ndarray) -> np.ndarray:
     """Each document's variational lower bound on its log likelihood (Liu et al. 2010, equation 3)."""
     expected = _weights(expected_logs(documents)) @ _weights(expected_logs(topics))
-    return (counts * np.log(expected)).sum(axis=1, dtype=np.float64) + _minus_divergence(documents, alpha)
-
-
-def bound(counts: np.ndarray, y: np.ndarray, posterior: Posterior) -> float:
-    """The whole corpus's bound, with the topics' own term."""
-    topics, alphas, documents, eta = posterior
-    own = _minus_divergence(topics, np.full(topics.shape[1], eta))
-    return float(document_bounds(counts, topics, alphas[y], documents).sum() + own.sum())
+    return (counts * np.log(expected)).sum(axis=1, dtype=np.float64) + minus_divergence(documents, alpha)

@@ -98,8 +98,8 @@ class SVM(Classifier):
         mean = self._prepare(x[runs[0]], blocks, mapped=True)[0].mean(axis=0)
         weights, bias = np.zeros((len(signs), len(mean)), np.float32), np.zeros((len(signs), 1), np.float32)
         passes = min(MOST_PASSES, max(LEAST_PASSES, 240 // len(runs)))
-        state, kept = ({"weights": np.zeros_like(weights), "bias": np.zeros(len(signs), np.float32)}, passes // 3)
-        rng = np.random.default_rng(seed)
+        state = {"weights": np.zeros_like(weights), "bias": np.zeros(len(signs), np.float32)}
+        kept, rng = passes // 3, np.random.default_rng(seed)
         for remaining in range(passes, 0, -1):
             for run in rng.permutation(len(runs)):
                 indices = runs[run]

@@ -15,7 +15,7 @@ from matrec_dist.pipeline.work import Work
 from matrec_dist.store.archive import Arrays
 from matrec_dist.store.store import Place, Store
 
-CACHE_BYTES = 200 * 2**20  # of columns that a worker keeps between candidates
+CACHE_BYTES = 128 * 2**20  # of columns that a worker keeps between candidates
 
 
 @dataclass(frozen=True)

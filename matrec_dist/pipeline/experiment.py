@@ -66,10 +66,8 @@ class Experiment:
         for recipe in recipes:
             records = [next(stored) for _ in self.folds]
             scores = np.concatenate([arrays["scores"] for _, arrays in records])
-            accuracy, (sharpness, loss) = (
-                mean_class_accuracy(labels, scores.argmax(axis=1)),
-                calibrate(scores, labels),
-            )
+            accuracy = mean_class_accuracy(labels, scores.argmax(axis=1))
+            sharpness, loss = calibrate(scores, labels)
             merit = accuracy if self.protocol.criterion == "accuracy" else -loss
             seconds = sum(attributes["seconds"] for attributes, _ in records) / len(records)
             trials.append(Trial(recipe, merit, accuracy, loss, sharpness, scores, seconds))

@@ -1,7 +1,7 @@
 """Photos to vectors, extraction and encoding fused. Training and prediction both come through here."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ def describe(branch: Branch, images: Sequence[Image]) -> list[Descriptors]:
 
 
 def extract(
-    sources: Sequence[Source], outputs: Sequence[Output], seconds: Counter[int] | None = None
+    sources: Sequence[Source], outputs: Sequence[Output], seconds: np.ndarray | None = None
 ) -> Iterator[Extracted | UnreadablePhoto]:
     """Each photo's vectors, or why it has none. Outputs share the image and, where they can, descriptors.
 
@@ -63,7 +63,7 @@ def extract(
                 for held, found in zip(vectors, described, strict=True):
                     held[place] = outputs[place].encode(found)
                 if seconds is not None:
-                    seconds[place] += describing + time.thread_time() - began  # type: ignore[assignment]
+                    seconds[place] += describing + time.thread_time() - began
         done = (Extracted([v[p] for p in sorted(v)], int(n)) for v, n in zip(vectors, counts, strict=True))
         yield from (next(done) if isinstance(item, dict) else item for item in batch)
 

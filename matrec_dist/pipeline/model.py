@@ -20,6 +20,8 @@ from matrec_dist.settings.recipe import Recipe
 from matrec_dist.store import model_file
 from matrec_dist.store.archive import Arrays
 
+Key = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+
 
 class Description(BaseModel):
     model_config = STRICT
@@ -27,9 +29,7 @@ class Description(BaseModel):
     task: Literal["classification"] = "classification"
     classes: Annotated[list[str], Field(min_length=2)]
     recipe: Recipe
-    columns: list[
-        Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
-    ]  #: each branch's key in the store, by which a later run reuses its vectors
+    columns: list[Key]  #: of each branch's dictionary in the store, by which a later run reuses its vectors
     sharpness: PositiveFloat
     refit: bool
 

@@ -1,8 +1,9 @@
 """Running work on a Dask cluster: batches of photos as bags, and everything else as futures."""
 
+import math
 import time
 import uuid
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -26,20 +27,15 @@ def batch_size(count: int, most: int = 64) -> int:
 class Runner:
     """Connects at the first task, so a run that finds everything in the store starts no cluster.
 
-    Without ``connect``, batches run in this process and Dask is not imported.
+    With ``patience``, batches run in this process, without Dask, unless those left would take more seconds than that.
     """
 
-    def __init__(self, connect: Callable[[], Any] | None, progress: Progress) -> None:
-        self._connect, self.progress = connect, progress
-        self.timings: Counter[str] = Counter()
-
-    @property
-    def distributed(self) -> bool:
-        return self._connect is not None
+    def __init__(self, connect: Callable[[], Any], progress: Progress, patience: float = 0) -> None:
+        self._connect, self.progress, self._patience = connect, progress, patience
+        self.timings: dict[str, float] = defaultdict(float)
 
     @cached_property
     def client(self) -> Any:
-        assert self._connect
         return self._connect()
 
     @contextmanager
@@ -53,7 +49,7 @@ class Runner:
 
         advance(0)
         yield advance
-        self.timings[stage] += time.perf_counter() - began  # type: ignore[assignment]
+        self.timings[stage] += time.perf_counter() - began
 
     def map_batches(
         self, stage: str, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int = AHEAD
@@ -62,10 +58,24 @@ class Runner:
         if not items:
             return
         with self._stage(stage, len(items)) as advance:
-            inline = (function(batch.value) for batch in _batches(items, size))
-            for results in self._bags(function, items, size, ahead) if self._connect else inline:
+            for results in self._here_or_on_workers(function, items, size, ahead):
                 advance(len(results))
                 yield from results
+
+    def _here_or_on_workers(
+        self, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int
+    ) -> Iterator[list[Any]]:
+        done, quickest = 0, math.inf
+        while self._patience and done < len(items):
+            began = time.perf_counter()
+            results = function(list(items[done : done + size]))
+            done, quickest = done + size, min(quickest, time.perf_counter() - began)
+            yield results
+            # The first batch also pays for imports and compilation, so it never decides alone.
+            if done > size and quickest * (len(items) - done) / size > self._patience:
+                self._patience = 0
+        if done < len(items):
+            yield from self._bags(function, items[done:], size, ahead)
 
     def _bags(
         self, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int

@@ -71,14 +71,14 @@ def _encode(work: Work, dataset: Dataset, plan: Plan, previous: Previous | None)
         splits = [previous.split(dataset)] if previous else protocol.make_splits(dataset, plan.protocol)
         roles = np.stack([protocol.assign_roles(dataset, s, plan.protocol, n) for n, s in enumerate(splits)])
         columns = [_columns(dataset, plan, own) | inherited for own in roles]
-        flat = [column for held in columns for column in held.values()]
-        failures = vectors.fit_dictionaries(work, dataset, flat, seed)
+        failures = vectors.fit_dictionaries(work, dataset, [c for held in columns for c in held.values()], seed)
         if not failures:
-            places, failures = vectors.encode(work, dataset, flat)
+            columns = [{name: vectors.keyed(work.store, c) for name, c in held.items()} for held in columns]
+            places, failures = vectors.encode(work, dataset, [c for held in columns for c in held.values()])
         if not failures:
             ordered = {column: [rows[key] for key in dataset.keys] for column, rows in places.items()}
             return _Encoded(dataset, splits, roles, columns, ordered)
-        dataset = dataset.without({i: failures[key] for i, key in enumerate(dataset.keys) if key in failures})
+        dataset = dataset.without_keys(failures)
 
 
 def _columns(dataset: Dataset, plan: Plan, roles: np.ndarray) -> dict[tuple[str, int | None], Column]:
@@ -95,12 +95,11 @@ def _columns(dataset: Dataset, plan: Plan, roles: np.ndarray) -> dict[tuple[str,
 
 def _model(experiment: Experiment, selection: Selection, split: Split, fit: str, explanation: Arrays) -> Model:
     dataset, store, refit = experiment.dataset, experiment.work.store, experiment.protocol.refit
-    recipe, columns = selection.winner.recipe, experiment.job(selection.winner.recipe).columns
-    description = Description(
-        classes=dataset.classes, recipe=recipe, columns=list(columns), sharpness=selection.winner.sharpness, refit=refit
-    )
-    pairs = enumerate(zip(columns, recipe.branches, strict=True))
-    stages = {f"branch{index}": vectors.dictionary(store, key, branch) for index, (key, branch) in pairs}
+    recipe, sharpness = selection.winner.recipe, selection.winner.sharpness
+    columns = [experiment.columns[branch.key, None] for branch in recipe.branches]
+    sources = [column.source for column in columns]
+    description = Description(classes=dataset.classes, recipe=recipe, columns=sources, sharpness=sharpness, refit=refit)
+    stages = {f"branch{index}": vectors.dictionary(store, column) for index, column in enumerate(columns)}
     stages["classifier"] = store.get("fits", experiment.fit(recipe, everything=True) if refit else fit)[1]
     folds = experiment.roles[explanation["photos"]]
     stages["familiar"] = familiarity.learn(explanation["examples"], folds, selection.winner.scores)
@@ -110,8 +109,7 @@ def _model(experiment: Experiment, selection: Selection, split: Split, fit: str,
 
 def _point_seconds(experiment: Experiment, selection: Selection, places: dict[str, list[Place]]) -> list[float]:
     store, costs = experiment.work.store, {}
-    for column, *_ in experiment.columns.values() if selection.points else ():
-        fitted = store.has("dictionaries", column)
-        costs[column] = store.seconds(column, places[column])
-        costs[column] += store.get("dictionaries", column)[0]["seconds"] if fitted else 0
+    for source, branch, _, key in experiment.columns.values() if selection.points else ():
+        fitting = store.get("dictionaries", source)[0]["seconds"] if branch.coder.fitted else 0
+        costs[key] = fitting + store.seconds(key, places[key])
     return [t.seconds + sum(map(costs.__getitem__, experiment.job(t.recipe).columns)) for t in selection.points]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo
 from matrec_dist.errors import MatrecError, UnreadablePhoto
 from matrec_dist.pipeline.runner import Runner, batch_size
@@ -16,11 +17,17 @@ from matrec_dist.store.store import Kind, Place, Store
 
 #: From photos and columns' keys to, for each photo, a value a column or its failure; and each column's seconds.
 Compute = Callable[[list[Photo], list[str]], tuple[list[Any], Sequence[float]]]
+#: From photos to, for each, a value for every column or its failure.
+ComputeAll = Callable[[list[Photo]], list[Any]]
 
 
 class Row(NamedTuple):
     key: str
     photo: Photo
+
+
+def rows_of(dataset: Dataset) -> list[Row]:
+    return list(map(Row, dataset.keys, dataset.photos))
 
 
 class Filled(NamedTuple):
@@ -59,6 +66,12 @@ class Work:
                     places[column][row.key] = result
         return Filled(places, failures)
 
+    def fill_together(
+        self, stage: str, columns: Sequence[str], rows: Sequence[Row], compute: ComputeAll, most: int = 64
+    ) -> Filled:
+        """`fill`, for columns that have the same rows and can only be computed all at once."""
+        return self.fill(stage, dict.fromkeys(columns, rows), partial(_picking, compute, list(columns)), most)
+
     def failed(self, name: str, reason: str) -> None:
         if self.strict:
             raise MatrecError(f"{name}: {reason}")
@@ -68,6 +81,12 @@ class Work:
         self.lease.claim(tasks)
         missing = {key: task for key, task in tasks.items() if not self.store.has(kind, key)}
         self.runner.run(stage, [partial(_record, self.store, kind, *item) for item in missing.items()])
+
+
+def _picking(compute: ComputeAll, every: list[str], photos: list[Photo], keys: list[str]) -> Any:
+    places = [every.index(key) for key in keys]
+    picked = [r if isinstance(r, UnreadablePhoto) else [r[place] for place in places] for r in compute(photos)]
+    return picked, [0.0] * len(keys)
 
 
 def _fill(store: Store, compute: Compute, jobs: list[tuple[Row, tuple[str, ...]]]) -> list[Any]:

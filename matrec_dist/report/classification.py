@@ -64,9 +64,8 @@ def confusion_context(matrix: np.ndarray, classes: Sequence[str]) -> dict[str, A
 def _training(outcome: Outcome) -> dict[str, Any]:
     if not outcome.explanation:
         return {"training_rates": None, "plane": None}
-    dataset, (photos, scores, plane) = (outcome.dataset, map(outcome.explanation.get, ("photos", "scores", "plane")))
-    assert photos is not None and scores is not None and plane is not None  # noqa: PT018
-    labels = dataset.labels[photos]
+    photos, scores, plane = (outcome.explanation[name] for name in ("photos", "scores", "plane"))
+    dataset, labels = outcome.dataset, outcome.dataset.labels[photos]
     series = [
         Series(name, plane[own, 0].tolist(), plane[own, 1].tolist(), [dataset.photos[i].name for i in photos[own]])
         for name, own in zip(dataset.classes, labels == np.arange(len(dataset.classes))[:, None], strict=True)

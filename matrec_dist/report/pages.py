@@ -30,10 +30,14 @@ def data_url(pixels: np.ndarray, form: str = "jpeg") -> str:
     return f"data:image/{form};base64,{base64.b64encode(out.getvalue()).decode()}"
 
 
+def dimmed(rgb: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    return np.where(inside[..., None], rgb, rgb // 3)
+
+
 def thumbnail(photo: Photo) -> str:
     """What lies outside the mask is dimmed."""
-    image = photo.read(THUMBNAIL)
-    return data_url(np.where(image.mask[..., None], image.rgb, image.rgb // 3))
+    image = photo.preview(THUMBNAIL)
+    return data_url(dimmed(image.rgb, image.mask))
 
 
 def percent(value: float | None) -> str:

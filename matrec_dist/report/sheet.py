@@ -10,6 +10,7 @@ from PIL import ImageDraw, ImageOps, PngImagePlugin
 from matrec_dist.data.decoding import SOFTWARE
 from matrec_dist.features import strips
 from matrec_dist.features.image import Image
+from matrec_dist.report.pages import dimmed
 
 WIDTH, HEIGHT, CAPTION, GAP = 512, 384, 28, 8
 STRIP_ROWS, STRIP_COLUMNS = 16, 4
@@ -27,7 +28,7 @@ def contact_sheet(image: Image) -> bytes:
     edges = np.full(image.shape, 255, np.uint8)
     edges[tuple(image.edges.chains.T)] = 0
     panels = {
-        "photo, dimmed outside the mask": np.where(image.mask[..., None], image.rgb, image.rgb // 3),
+        "photo, dimmed outside the mask": dimmed(image.rgb, image.mask),
         "base: the bilateral filter": image.base * 255,
         "residual, 4 times as strong": 128 + image.residual * 4 * 255,
         "edges": np.where(image.mask, edges, edges | 200),

@@ -66,9 +66,8 @@ def embed_phrases(options: dict[str, Any], phrases: Sequence[str]) -> np.ndarray
     from matrec_dist.networks.towers import embed_texts
 
     texts = [template.format(phrase) for phrase in phrases for template in TEMPLATES]
-    sums = (
-        embed_texts(options["network"], options["weights"], texts).reshape(len(phrases), len(TEMPLATES), -1).sum(axis=1)
-    )
+    vectors = embed_texts(options["network"], options["weights"], texts)
+    sums = vectors.reshape(len(phrases), len(TEMPLATES), -1).sum(axis=1)
     return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 

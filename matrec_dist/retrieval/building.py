@@ -1,8 +1,6 @@
 """Making an index, or bringing one up to date."""
 
 import re
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +9,11 @@ from matrec_dist import files
 from matrec_dist.data import dates
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing
-from matrec_dist.data.photos import READER_VERSION, Photo
+from matrec_dist.data.photos import READER_VERSION
 from matrec_dist.data.tables import clean
 from matrec_dist.errors import MatrecError
 from matrec_dist.pipeline.scan import scan
-from matrec_dist.pipeline.work import Row, Work
+from matrec_dist.pipeline.work import ComputeAll, Work, rows_of
 from matrec_dist.retrieval.analysts import Analysis
 from matrec_dist.retrieval.catalogue import Catalogue, packed_texts
 
@@ -42,19 +40,12 @@ def _taken(dataset: Dataset, listed: dict[str, int], pattern: re.Pattern[str] | 
     )
 
 
-def _parts(
-    task: Callable[[list[Photo]], list[Any]], parts: dict[str, str], photos: list[Photo], keys: list[str]
-) -> Any:
-    results = [[getattr(r, parts[key]) for key in keys] if isinstance(r, Analysis) else r for r in task(photos)]
-    return results, [0.0] * len(keys)
-
-
 def build(
     work: Work,
     url: str,
     listing: Listing,
     attributes: dict[str, Any],
-    task: Callable[[list[Photo]], list[Any]],
+    task: ComputeAll,
     listed: dict[str, int],
     pattern: re.Pattern[str] | None,
 ) -> tuple[Catalogue, Dataset]:
@@ -62,9 +53,8 @@ def build(
     dataset, count = scan(work, listing), len(attributes["materials"]) + 1
     identity = [VERSION, READER_VERSION, attributes["analyst"], attributes["tiles"]]
     columns = {part: files.digest(identity, part) for part in Analysis._fields}
-    rows, parts = list(map(Row, dataset.keys, dataset.photos)), {key: part for part, key in columns.items()}
-    places, failures = work.fill("indexing", dict.fromkeys(parts, rows), partial(_parts, task, parts))
-    dataset = dataset.without({index: failures[key] for index, key in enumerate(dataset.keys) if key in failures})
+    places, failures = work.fill_together("indexing", list(columns.values()), rows_of(dataset), task)
+    dataset = dataset.without_keys(failures)
     if not len(dataset):
         raise MatrecError("no photo could be read" + "".join(f" ({p}: {why})" for p, why in dataset.skipped[:1]))
     own = [places[columns["summary"]][key] for key in dataset.keys]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.errors import DamagedFile, MatrecError, UsageError
+from matrec_dist.errors import UNKNOWN, DamagedFile, MatrecError, UsageError
 from matrec_dist.settings.names import unknown
 from matrec_dist.store import archive
 from matrec_dist.store.archive import Arrays
@@ -17,7 +17,6 @@ from matrec_dist.store.store import Place, Store
 
 FORMAT = 1
 NAME, STORE = "catalogue.zip", "store.zarr"
-UNKNOWN = "unknown"
 OUTSIDE = 255  # in a map; the number after the last material's is unknown
 
 
@@ -46,9 +45,8 @@ class Catalogue:
         return Catalogue(url, attributes, arrays)
 
     def save(self) -> None:
-        files.write(
-            {files.join(self.url, NAME): archive.pack({**self.attributes, "matrec_index": FORMAT}, self.arrays)}
-        )
+        packed = archive.pack({**self.attributes, "matrec_index": FORMAT}, self.arrays)
+        files.write({files.join(self.url, NAME): packed})
 
     def __len__(self) -> int:
         return len(self.arrays["taken"])
@@ -56,6 +54,11 @@ class Catalogue:
     @property
     def materials(self) -> list[str]:
         return self.attributes["materials"]
+
+    @property
+    def labels(self) -> list[str]:
+        """What the columns, and the numbers in a map, stand for."""
+        return [*self.materials, UNKNOWN]
 
     @cached_property
     def names(self) -> list[str]:
@@ -70,14 +73,13 @@ class Catalogue:
 
     def number(self, material: str, where: str = "") -> int:
         """The material's column, by its name in any letter case."""
-        names = [*self.materials, UNKNOWN]
-        alike = [i for i, name in enumerate(names) if name.casefold() == material.casefold()]
+        alike = [i for i, name in enumerate(self.labels) if name.casefold() == material.casefold()]
         if not alike:
             raise unknown(f"material{where}", material, self.materials)
-        return names.index(material) if material in names else alike[0]
+        return self.labels.index(material) if material in self.labels else alike[0]
 
     def label(self, photo: int) -> str:
-        return [*self.materials, UNKNOWN][self.arrays["label"][photo]]
+        return self.labels[self.arrays["label"][photo]]
 
     def stored(self, part: str, photos: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         """The photos' ``vector`` or ``map``."""

@@ -11,8 +11,8 @@ import numpy as np
 from matrec_dist.data.dates import DAY, day_text
 from matrec_dist.data.photos import Photo
 from matrec_dist.errors import UnreadablePhoto
-from matrec_dist.report.pages import data_url, render
-from matrec_dist.retrieval.catalogue import UNKNOWN, Catalogue
+from matrec_dist.report.pages import data_url, dimmed, render
+from matrec_dist.retrieval.catalogue import Catalogue
 from matrec_dist.retrieval.regions import Region
 from matrec_dist.retrieval.schedule import Element
 from matrec_dist.retrieval.verdicts import Finding
@@ -41,7 +41,7 @@ def highlighted(catalogue: Catalogue, photo: int, material: int, region: Region 
         within = np.zeros_like(there)
         within[region.window(there.shape)] = 1
         there &= within
-    picture = np.where(there[..., None], rgb, rgb // 3)
+    picture = dimmed(rgb, there)
     cv2.drawContours(picture, cv2.findContours(there, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, HIGHLIGHT, 2)
     return data_url(picture)
 
@@ -49,7 +49,7 @@ def highlighted(catalogue: Catalogue, photo: int, material: int, region: Region 
 def gallery_page(
     catalogue: Catalogue, asked: str, rows: list[dict[str, Any]], photos: Sequence[int], materials: Sequence[int]
 ) -> bytes:
-    names, shown = [*catalogue.materials, UNKNOWN], list(zip(rows, photos, materials, strict=True))[:MOST_PICTURES]
+    names, shown = catalogue.labels, list(zip(rows, photos, materials, strict=True))[:MOST_PICTURES]
     cards = [row | {"material": names[m], "picture": highlighted(catalogue, photo, m)} for row, photo, m in shown]
     return render("gallery.html", asked=asked, cards=cards, found=len(rows), catalogue=catalogue)
 
@@ -58,7 +58,7 @@ def timeline_page(
     catalogue: Catalogue, elements: Sequence[Element], findings: Sequence[Sequence[Finding]], notes: list[str]
 ) -> bytes:
     """Each verdict is drawn from its date until the next that was judged."""
-    days, names = [finding.day for finding in findings[0]], [*catalogue.materials, UNKNOWN]
+    days, names = [finding.day for finding in findings[0]], catalogue.labels
     first, stop = min(days[0], *(e.start for e in elements)), max(days[-1], *(e.finish for e in elements)) + 1
     following = dict(zip(days, [*days[1:], days[-1] + 1], strict=True))
 
@@ -68,22 +68,20 @@ def timeline_page(
     lanes = []
     for number, (element, own) in enumerate(zip(elements, findings, strict=True)):
         runs = [list(run) for _, run in groupby(own, lambda finding: (finding.state, finding.verdict))]
-        proof = own[-1].evidence
-        lanes.append(
-            {
-                "name": element.name,
-                "plan": f"{names[element.planned]}, "
-                + " to ".join(day_text(d * DAY) for d in (element.start, element.finish)),
-                "planned_span": span(element.start, element.finish + 1),
-                "runs": [(span(r[0].day, following[r[-1].day]), day_text(r[0].day * DAY), r[0]) for r in runs],
-                "last": own[-1],
-                "proof": proof and f"{proof.area:.0%} {names[proof.material]} on {day_text(proof.day * DAY)}",
-                "path": proof and catalogue.names[proof.photo],
-                "picture": proof
-                and number < MOST_PICTURES
-                and highlighted(catalogue, proof.photo, proof.material, element.region),
-            }
-        )
+        period = " to ".join(day_text(day * DAY) for day in (element.start, element.finish))
+        lane: dict[str, Any] = {
+            "name": element.name,
+            "plan": f"{names[element.planned]}, {period}",
+            "planned_span": span(element.start, element.finish + 1),
+            "runs": [(span(run[0].day, following[run[-1].day]), day_text(run[0].day * DAY), run[0]) for run in runs],
+            "last": own[-1],
+        } | dict.fromkeys(("proof", "path", "picture"))
+        if proof := own[-1].evidence:
+            lane["proof"] = f"{proof.area:.0%} {names[proof.material]} on {day_text(proof.day * DAY)}"
+            lane["path"] = catalogue.names[proof.photo]
+            if number < MOST_PICTURES:
+                lane["picture"] = highlighted(catalogue, proof.photo, proof.material, element.region)
+        lanes.append(lane)
     return render(
         "progress.html",
         lanes=lanes,

@@ -80,15 +80,10 @@ def read_schedule(schedule: files.Location, catalogue: Catalogue, day_first: boo
             for material in [row["planned"], *re.split("[,;+|\n]", row.get("in_progress", ""))]
             if material.strip()
         )
-        if finish < start or planned in working:
-            raise UsageError(
-                f"{where}: "
-                + (
-                    "it finishes before it starts"
-                    if finish < start
-                    else "the planned material cannot also mean work in progress"
-                )
-            )
+        if finish < start:
+            raise UsageError(f"{where}: it finishes before it starts")
+        if planned in working:
+            raise UsageError(f"{where}: the planned material cannot also mean work in progress")
         region = Region.parse(row["region"], where) if row.get("region") else None
         photos = _matching(pattern, paths) if pattern else listed[name.casefold()]
         elements.append(

@@ -116,7 +116,8 @@ def _plain_planes(image: Image, grid: tuple[int, ...]) -> np.ndarray:
 def _orientations(magnitude: np.ndarray, angle: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """Each cell's gradient, summed in 8 orientations without sign."""
     height, width = magnitude.shape
-    out, cells = (np.zeros((rows, columns, 8), np.float32), (np.arange(width) * columns // width).astype(np.uint32))
+    out = np.zeros((rows, columns, 8), np.float32)
+    cells = (np.arange(width) * columns // width).astype(np.uint32)
     for y in range(height):
         row = out[y * rows // height]
         for x in range(width):

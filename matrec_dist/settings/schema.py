@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from matrec_dist.data.photos import USUAL_SIZE
 from matrec_dist.settings.options import STRICT, as_list
 from matrec_dist.settings.recipe import Scales, Size, Weight
 
@@ -46,7 +47,7 @@ class Method(BaseModel):
 
     features: Annotated[list[str], BeforeValidator(as_list), Field(min_length=1)]
     classifier: str
-    size: Size = 512
+    size: Size = USUAL_SIZE
     samples: Annotated[int, Field(ge=100, le=2_000_000)] = 50_000
     sample_images: Annotated[int, Field(ge=1, le=20_000)] = 250
 

@@ -8,9 +8,9 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,20 +22,34 @@ Arrays = dict[str, np.ndarray]
 _CODECS = [{"name": "bytes", "configuration": {"endian": "little"}}]
 
 
-def pack(attributes: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
-    """The same contents always give the same bytes."""
+def group_header(attributes: Mapping[str, Any]) -> bytes:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}).encode()
+
+
+@lru_cache(maxsize=1024)
+def _array_header(shape: tuple[int, ...], dtype: np.dtype) -> bytes:
+    """Zarr's own description of an array in one raw chunk. Asking takes a millisecond, so it is asked once."""
     import zarr
 
     members: dict[str, Any] = {}
-    group = zarr.create_group(zarr.storage.MemoryStore(members), attributes=dict(attributes))
-    for name, array in arrays.items():
-        chunks = tuple(max(1, side) for side in array.shape)
-        config: Any = {"write_empty_chunks": True}
-        group.create_array(name, data=array, chunks=chunks, compressors=None, config=config)
+    zarr.create_array(members, shape=shape, dtype=dtype, chunks=tuple(max(1, side) for side in shape), compressors=None)
+    return members["zarr.json"].to_bytes()
+
+
+def _chunk(name: str, shape: Sequence[int]) -> str:
+    return "/".join([name, "c", *"0" * len(shape)])
+
+
+def pack(attributes: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
+    """The same contents always give the same bytes."""
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
-        for name in sorted(members):
-            archive.writestr(zipfile.ZipInfo(name), members[name].as_numpy_array().data)
+        archive.writestr(zipfile.ZipInfo("zarr.json"), group_header(attributes))
+        for name, array in sorted(arrays.items()):
+            archive.writestr(zipfile.ZipInfo(f"{name}/zarr.json"), _array_header(array.shape, array.dtype))
+            if array.size:
+                values = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel()
+                archive.writestr(zipfile.ZipInfo(_chunk(name, array.shape)), values.view(np.uint8).data)
     return out.getvalue()
 
 
@@ -56,7 +70,7 @@ class Archive:
         shape, dtype = metadata["shape"], np.dtype(metadata["data_type"]).newbyteorder("<")
         if dtype.kind not in "buif" or metadata["codecs"] not in (_CODECS, [{"name": "bytes"}]):
             raise ValueError(f"{name} is not an array of plain numbers")
-        data = self._members.read("/".join([name, "c", *"0" * len(shape)])) if math.prod(shape) else b""
+        data = self._members.read(_chunk(name, shape)) if math.prod(shape) else b""
         if len(data) != math.prod(shape) * dtype.itemsize:
             raise ValueError(f"{name} declares a size that it does not hold")
         return np.frombuffer(bytearray(data), dtype).reshape(shape)

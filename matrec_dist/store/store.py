@@ -20,16 +20,12 @@ from matrec_dist.store import archive
 from matrec_dist.store.archive import Arrays
 
 FORMAT = 1
-Kind = Literal["dictionaries", "designs", "scores", "fits"]
+Kind = Literal["dictionaries", "designs", "scores", "fits", "copies"]
 
 
 class Place(NamedTuple):
     segment: str  #: relative to the store
     row: int
-
-
-def _group(attributes: Mapping[str, Any]) -> bytes:
-    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}).encode()
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ class Store:
                 if not files.exists(root):  # another run may just have made it
                     raise MatrecError(f"{self.url} is not a matrec store; give --store a new or empty folder")
             else:
-                files.write({root: _group({"matrec_store": FORMAT})})
+                files.write({root: archive.group_header({"matrec_store": FORMAT})})
         try:
             version = int(json.loads(files.read(root))["attributes"]["matrec_store"])
         except (ValueError, LookupError, TypeError):
@@ -74,7 +70,7 @@ class Store:
         """Commit one segment, with a row of each column for each key in ``rows``; returns its name."""
         table = f"tables/{files.digest(sorted(columns))}"
         if not files.exists(self.path(table, "zarr.json")):
-            files.write({self.path(table, "zarr.json"): _group({"columns": sorted(columns)})})
+            files.write({self.path(table, "zarr.json"): archive.group_header({"columns": sorted(columns)})})
         segment = f"{table}/{files.digest(list(rows))}.zip"
         arrays = {}
         for name, values in columns.items():

@@ -62,7 +62,8 @@ def prune(store: Store, older_than: float, dry_run: bool = False) -> dict[str, A
     """
     items, leases = _items(store), _leases(store)
     kept = {url: each for url, each in leases.items() if each["live"] or each["age"] < older_than * DAY}
-    used, live = ({key for each in kept.values() for key in each["keys"]}, sum(e["live"] for e in kept.values()))
+    used = {key for each in kept.values() for key in each["keys"]}
+    live = sum(each["live"] for each in kept.values())
     doomed = [i for i in items if (not live if i.kind == "unfinished" else used.isdisjoint(i.keys))]
     for url in [] if dry_run else [*(item.url for item in doomed), *(leases.keys() - kept.keys())]:
         files.remove(url)

@@ -54,8 +54,9 @@ def _patches(settings: STF, size: int, seed: int, count: int, photo: Photo) -> l
 def _texton_tree(store: Store, parts: Sequence[Stored], settings: STF, classes: int, seed: int) -> Arrays:
     rows = np.concatenate([part for stored in parts[:2] for part in store.read_each(*stored)])
     y = None if settings.supervision == "none" else rows[:, -1]
-    tree, leaves, labels = (texton_tree(rows, y, settings.depth, settings.tries, seed, rows.shape[1] - 1), [], [])
+    tree = texton_tree(rows, y, settings.depth, settings.tries, seed, rows.shape[1] - 1)
     del rows, y
+    leaves, labels = [], []
     for stored in parts:
         rows = np.concatenate(store.read_each(*stored))
         leaves.append(tree.leaves(*forest.rows_as_samples(rows))[0])
@@ -81,11 +82,12 @@ def _texton_forest(lessons: Lessons, settings: STF) -> tuple[str, Arrays, Arrays
     columns = [lessons.key(drawn, part) for part in range(PARTS)]
     task = each(partial(_patches, settings, lessons.size, lessons.seed, count))
     parts = list(zip(columns, lessons.fill("sampling patches", columns, lessons.teachers, task), strict=True))
-    key, tasks = (lessons.key(drawn, settings.supervision, settings.depth, settings.tries, photos=lessons.teachers), {})
+    key = lessons.key(drawn, settings.supervision, settings.depth, settings.tries, photos=lessons.teachers)
+    tasks = {}
     for tree in range(settings.trees):
         turned, seed = parts[tree % PARTS :] + parts[: tree % PARTS], (lessons.seed + 7919 * tree) % 2**31
         tasks[lessons.key(key, tree)] = partial(_texton_tree, store, turned, settings, lessons.areas.shape[1], seed)
-    records = lessons.fits("growing texton trees", tasks)  # type: ignore[arg-type]
+    records = lessons.fits("growing texton trees", tasks)
     arrays = _joined(records)
     return lessons.share(lessons.key(list(tasks)), arrays), arrays, records[0]
 
@@ -132,15 +134,15 @@ def _segmentation_forest(lessons: Lessons, settings: STF, views: Sequence[Stored
         seeds = rng.integers(2**31, size=min(TREES_A_TASK, settings.segment_trees - first)).tolist()
         arguments = lessons.work.store, own, settings, lessons.areas.shape[1], seeds
         tasks[lessons.key(key, seeds)] = partial(_segment_trees, *arguments)
-    return _joined(lessons.fits("growing segmentation trees", tasks))  # type: ignore[arg-type]
+    return _joined(lessons.fits("growing segmentation trees", tasks))
 
 
 def _prior(
     store: Store, stored: Sequence[Stored], branches: Sequence[Branch], present: np.ndarray, seed: int
 ) -> Arrays:
     parts = [store.read(*item) for item in stored]
-    x, blocks = (np.concatenate(parts, axis=1, dtype=np.float32), prior_blocks(branches, [part[0] for part in parts]))
-    state = prior.learn(x, present, blocks, seed)
+    blocks = prior_blocks(branches, [part[0] for part in parts])
+    state = prior.learn(np.concatenate(parts, axis=1, dtype=np.float32), present, blocks, seed)
     halved = {name: state[name].astype(np.float16) for name in ("weights", "support")}
     return state | halved | {"exempt": present.mean(axis=0) > 0.9}
 
@@ -161,8 +163,10 @@ def train_forests(lessons: Lessons, settings: STF) -> tuple[dict[str, Arrays], d
     # Photos of one class each would teach the prior that no photo holds two.
     if settings.prior and (present.sum(axis=1) > 1).mean() > 0.1:
         extra = [vectors.plan_column(dataset, branch, lessons.teachers, seed) for branch in lessons.recipe.branches]
-        failures = vectors.fit_dictionaries(work, dataset, extra, seed)
-        places, failures = ({}, failures) if failures else vectors.encode(work, dataset.take(photos), extra)
+        if failures := vectors.fit_dictionaries(work, dataset, extra, seed):
+            raise PhotosFailed(failures)
+        extra = [vectors.keyed(work.store, column) for column in extra]
+        places, failures = vectors.encode(work, dataset.take(photos), extra)
         if failures:
             raise PhotosFailed(failures)
         stored = [(columns[0], bags), *((c.key, [places[c.key][dataset.keys[i]] for i in photos]) for c in extra)]
@@ -173,6 +177,6 @@ def train_forests(lessons: Lessons, settings: STF) -> tuple[dict[str, Arrays], d
             weights = [branch.weight for branch in lessons.recipe.branches]
             fit = lessons.key(name, [column for column, _ in stored], weights, photos=photos[rows])
             tasks[fit] = partial(_prior, work.store, inputs, lessons.recipe.branches, present[rows], seed)
-        stages["prior"], later["prior"] = lessons.fits("fitting the prior", tasks)  # type: ignore[arg-type]
-        stages |= {f"branch{i}": vectors.dictionary(work.store, c.key, c.branch) for i, c in enumerate(extra)}
+        stages["prior"], later["prior"] = lessons.fits("fitting the prior", tasks)
+        stages |= {f"branch{i}": vectors.dictionary(work.store, c) for i, c in enumerate(extra)}
     return stages, later, examples

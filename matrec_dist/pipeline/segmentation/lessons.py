@@ -1,18 +1,17 @@
 """What one split gives a segmenter to learn from, and the store's help in doing so."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from matrec_dist.data.dataset import Dataset
-from matrec_dist.data.photos import Photo
 from matrec_dist.errors import MatrecError
 from matrec_dist.files import digest
 from matrec_dist.models.base import balanced_subset
-from matrec_dist.pipeline.work import Row, Work
+from matrec_dist.pipeline.work import ComputeAll, Row, Work
 from matrec_dist.settings.recipe import Recipe
 from matrec_dist.store.archive import Arrays
 from matrec_dist.store.store import Place
@@ -58,18 +57,15 @@ class Lessons:
         general = [self.recipe.segmenter.version, self.size, self.seed, self.areas.shape[1]]
         return digest(general, parts, [self.dataset.keys[index] for index in photos])
 
-    def fill(
-        self, stage: str, columns: Sequence[str], photos: np.ndarray, compute: Callable[[list[Photo]], list[Any]]
-    ) -> list[list[Place]]:
+    def fill(self, stage: str, columns: Sequence[str], photos: np.ndarray, compute: ComputeAll) -> list[list[Place]]:
         """``compute`` gives each photo a value for each column. Returns each column's places."""
         rows = [Row(self.dataset.keys[index], self.dataset.photos[index]) for index in photos]
-        wanted = dict.fromkeys(columns, rows)
-        places, failures = self.work.fill(stage, wanted, partial(_picking, compute, list(columns)), 16)
+        places, failures = self.work.fill_together(stage, columns, rows, compute, 16)
         if failures:
             raise PhotosFailed(failures)
         return [[places[column][row.key] for row in rows] for column in columns]
 
-    def fits(self, stage: str, tasks: dict[str, Callable[[], Arrays]]) -> list[Arrays]:
+    def fits(self, stage: str, tasks: Mapping[str, Callable[[], Arrays]]) -> list[Arrays]:
         self.work.records(stage, "fits", tasks)
         return [self.work.store.get("fits", key)[1] for key in tasks]
 
@@ -79,14 +75,6 @@ class Lessons:
         if not self.work.store.has("fits", key):
             self.work.store.put("fits", key, {}, arrays)
         return key
-
-
-def _picking(
-    compute: Callable[[list[Photo]], list[Any]], every: list[str], photos: list[Photo], keys: list[str]
-) -> Any:
-    results = compute(photos)
-    picked = [[r[every.index(key)] for key in keys] if isinstance(r, list) else r for r in results]
-    return picked, [0.0] * len(keys)
 
 
 def photo_rng(seed: int, pixels: np.ndarray) -> np.random.Generator:

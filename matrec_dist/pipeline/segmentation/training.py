@@ -16,12 +16,13 @@ from matrec_dist.errors import MatrecError
 from matrec_dist.files import digest
 from matrec_dist.pipeline import protocol
 from matrec_dist.pipeline.model import fingerprints
+from matrec_dist.pipeline.resident import Resident
 from matrec_dist.pipeline.runner import each, on_opened
 from matrec_dist.pipeline.segmentation.forests import train_forests
 from matrec_dist.pipeline.segmentation.lessons import Lessons, PhotosFailed
 from matrec_dist.pipeline.segmentation.model import SegmentationDescription, SegmentationModel
 from matrec_dist.pipeline.segmentation.tokens import train_tokens
-from matrec_dist.pipeline.work import Row, Work
+from matrec_dist.pipeline.work import Work, rows_of
 from matrec_dist.segmenters import STF, TokenClassifier, prior
 from matrec_dist.segmenters.base import VOID, cell_counts, likeliest
 from matrec_dist.settings.plan import Plan
@@ -52,22 +53,18 @@ def train(work: Work, dataset: Dataset, legend: Legend, plan: Plan) -> Segmentat
         try:
             return _train(work, *_with_areas(work, dataset, legend), legend, plan)
         except PhotosFailed as failed:
-            reasons = enumerate(map(failed.reasons.get, dataset.keys))
-            dataset = dataset.without({index: reason for index, reason in reasons if reason})
+            dataset = dataset.without_keys(failed.reasons)
 
 
-def _areas(classes: int, photos: list[Photo], columns: list[str]) -> Any:
-    def shares(photo: Photo) -> list[np.ndarray]:
-        labels = pixel_labels(photo, load(photo, 128))
-        return [(np.bincount(labels.ravel(), minlength=VOID)[:classes] / labels.size).astype(np.float32)]
-
-    return each(shares)(photos), [0.0]
+def _areas(classes: int, photo: Photo) -> list[np.ndarray]:
+    labels = pixel_labels(photo, load(photo, 128))
+    return [(np.bincount(labels.ravel(), minlength=VOID)[:classes] / labels.size).astype(np.float32)]
 
 
 def _with_areas(work: Work, dataset: Dataset, legend: Legend) -> tuple[Dataset, np.ndarray]:
     """Each photo also takes the name of its largest class, by which splits are stratified."""
-    column, rows = digest("areas", len(legend.classes)), list(map(Row, dataset.keys, dataset.photos))
-    places, failures = work.fill("reading labels", {column: rows}, partial(_areas, len(legend.classes)))
+    column, rows = digest("areas", len(legend.classes)), rows_of(dataset)
+    places, failures = work.fill_together("reading labels", [column], rows, each(partial(_areas, len(legend.classes))))
     if failures:
         raise PhotosFailed(failures)
     areas = work.store.read(column, [places[column][key] for key in dataset.keys])
@@ -148,18 +145,11 @@ def _applying(
     arrays = model_file.by_name(model.stages)
     key = lessons.share(model.stamp, arrays)
     column = lessons.key(key, function.__name__)
-    return column, partial(_apply, function, lessons.work.store, key, model.description)
+    return column, partial(Resident(key, partial(_stored, lessons.work.store, key, model.description)).apply, function)
 
 
-_loaded: dict[str, SegmentationModel] = {}
-
-
-def _apply(function: Any, store: Store, key: str, description: SegmentationDescription, photos: list[Photo]) -> Any:
-    if not (model := _loaded.get(key)):
-        model = SegmentationModel(description, model_file.by_stage(store.get("fits", key)[1]))
-        _loaded.clear()
-        _loaded[key] = model
-    return function(model, photos)
+def _stored(store: Store, key: str, description: SegmentationDescription) -> SegmentationModel:
+    return SegmentationModel(description, model_file.by_stage(store.get("fits", key)[1]))
 
 
 def _evidence(model: SegmentationModel, photos: list[Photo]) -> list[Any]:
