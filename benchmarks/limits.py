@@ -1,7 +1,7 @@
 """How far each hot kernel is from the machine's limits, on one core: python -m benchmarks.limits DATA
 
 A kernel's floor is the longest of three times: its arithmetic at the rate of a loop that never leaves the
-registers, its inputs and outputs at the rate of a copy, and its scattered reads at the rate of reads from the first cache.
+registers, its inputs and outputs at the rate of a copy, and its scattered reads at the first cache's rate.
 """
 
 import sys

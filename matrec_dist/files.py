@@ -6,6 +6,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import fsspec
@@ -68,7 +69,7 @@ def reader(url: str) -> IO[bytes]:
 
 
 def read(url: str) -> bytes:
-    return filesystem(url).cat_file(url)
+    return filesystem(url).cat_file(url) if is_remote(url) else Path(url).read_bytes()
 
 
 def remove(url: str) -> None:

@@ -15,7 +15,7 @@ from matrec_dist import progress
 from matrec_dist.api import learning
 from matrec_dist.cluster import forkserver
 from matrec_dist.cluster.local import local_client
-from matrec_dist.data import photos as reading
+from matrec_dist.data import decoding
 from matrec_dist.features.edges import strong
 from matrec_dist.pipeline.copies import CopiedPhoto
 from matrec_dist.pipeline.runner import Runner
@@ -41,7 +41,7 @@ def test_large_photos_are_read_from_copies_that_change_nothing(tmp_path):
             pixels = np.kron(texture(name, seed, (220, 290)), np.ones((8, 8, 1), np.uint8))
             save(tmp_path / f"data/image/{name}/{seed}.jpg", pixels)
             save(tmp_path / f"data/mask/{name}/{seed}.png", np.indices(pixels.shape[:2])[1] >= 300 * seed)
-    assert pixels[..., 0].size > reading.LARGE
+    assert pixels[..., 0].size > decoding.LARGE
     store = tmp_path / "a/store.zarr"
     matrec_dist.train(tmp_path / "data", tmp_path / "a/run", **QUICK)
     held = [archive.read(str(path))[1] for path in store.glob("copies/*.zip")]
@@ -90,6 +90,16 @@ def test_photos_move_to_workers_only_when_the_rest_would_take_long(patience, her
         runner = Runner(lambda: stack.enter_context(client), progress.Progress(), patience)
         results = list(runner.map_batches("counting", process_numbers, range(20), 2))
     assert [(item, number == os.getpid()) for item, number in results] == [(i, i < here) for i in range(20)]
+
+
+def start_times(batch):
+    return [time.monotonic() for _ in batch]
+
+
+def test_batches_run_in_their_order_so_that_results_and_progress_stream():
+    with local_client(1, forkserver.PREDICTION, progress.Progress()) as client:
+        times = list(Runner(lambda: client, progress.Progress()).map_batches("timing", start_times, range(40), 1))
+    assert abs(np.argsort(times) - np.arange(40)).max() <= 2
 
 
 def test_time_left_leaves_out_the_wait_for_workers(monkeypatch):

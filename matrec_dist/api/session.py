@@ -18,12 +18,12 @@ from matrec_dist.errors import DamagedFile, UsageError
 from matrec_dist.pipeline.runner import Runner
 from matrec_dist.pipeline.work import Work
 from matrec_dist.progress import Progress
+from matrec_dist.report import pages
 from matrec_dist.store.lease import leased
 from matrec_dist.store.store import Store
 
 T = TypeVar("T")
 FEW_PHOTOS = 100  # no more than these are usually done sooner than a cluster starts
-LATER_IMPORTS = ("scipy.sparse.csgraph", "scipy.optimize", "jinja2", "zarr")  # done while the workers do theirs
 PATIENCE = 4.0  # seconds of work left, above which even a few photos are worth a cluster
 
 
@@ -69,8 +69,8 @@ class Where:
         with ExitStack() as stack:
 
             def connect() -> Any:
-                for name in LATER_IMPORTS if training else ():
-                    import_module(name)
+                if training:
+                    _get_ready()
                 return stack.enter_context(connected(self.spec, self.scheduler, needs, modules, self.progress))
 
             yield Runner(connect, self.progress, patience)
@@ -92,6 +92,13 @@ class Where:
         needs.write.append(url)
         with leased(opened) as lease, self.runner(photos, needs, training=training) as runner:
             yield Work(opened, lease, runner, strict)
+
+
+def _get_ready() -> None:
+    """What this process would otherwise do with the workers waiting, it does while they start."""
+    for name in ("scipy.sparse.csgraph", "scipy.optimize", "zarr"):
+        import_module(name)
+    pages.compile_templates("page.html", "parts.html", "classification.html")
 
 
 def repairing(work: Work, stages: Callable[[], T]) -> T:

@@ -17,6 +17,8 @@ DASK_SETTINGS = {
     "distributed.worker.memory.target": False,
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
+    "distributed.admin.tick.interval": "500ms",  # each tick takes the GIL from a task
+    "distributed.worker.memory.monitor-interval": "500ms",
     f"distributed.nanny.pre-spawn-environ.{_TRIM}": forkserver.WORKER_ENVIRONMENT[_TRIM],
 }
 

@@ -17,6 +17,7 @@ from PIL import Image as Pillow
 from matrec_dist.errors import UnreadablePhoto
 
 MAX_PIXELS = 256_000_000
+LARGE = 4_000_000  # pixels, from which decoding a photo costs more than describing it
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "AVIF", "HEIF", "GIF", "PPM")
 SOFTWARE = "matrec"  # marks the PNGs that we write, so that they are never taken for photos
 
@@ -76,19 +77,13 @@ def is_image(stream: IO[bytes]) -> bool:
     return False
 
 
-def pixel_count(data: bytes) -> int:
-    """From the header alone; 0 if there is none."""
-    with suppress(UnreadablePhoto), opened(io.BytesIO(data)) as image:
-        return image.width * image.height
-    return 0
-
-
-def decode(data: bytes, size: int | None, *, grey: bool = False) -> Decoded:
-    """Decode at no less than the working size. JPEGs skip the detail that it would not show."""
+def decode(data: bytes, size: int | None, *, grey: bool = False, if_large: int | None = None) -> Decoded:
+    """Decode at no less than the working size, or ``if_large`` for a `LARGE` photo. JPEGs skip finer detail."""
     if not data:
         raise UnreadablePhoto("the file is empty")
     with opened(io.BytesIO(data)) as image:
         full = image.height, image.width
+        size = if_large if if_large and image.height * image.width >= LARGE else size
         deep = _has_deep_colour(image)
         image.draft("L" if grey else None, working_shape(full, size)[::-1])
         drafted = image.height, image.width

@@ -17,7 +17,6 @@ from matrec_dist.features.image import Image, resize, resize_mask
 
 READER_VERSION = 1  # part of every stored result's key: raise it when the pixels that we read change
 USUAL_SIZE = 512  # the default working size
-LARGE = 4_000_000  # pixels, from which decoding a photo costs more than describing it
 RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
 
 
@@ -74,9 +73,9 @@ def load(photo: Photo, size: int | None, *, also_usual: bool = False) -> Loaded:
     content, mask_content, mask = read_bytes(photo.url), b"", None
     if photo.truth and photo.url.lower().endswith(".json"):  # LabelMe embeds the photo
         content = base64.b64decode(json.loads(content)["imageData"])
-    large = also_usual and decoding.pixel_count(content) >= LARGE
+    decoded = decoding.decode(content, size, if_large=USUAL_SIZE if also_usual else None)
+    large = also_usual and decoded.shape[0] * decoded.shape[1] >= decoding.LARGE
     detail = USUAL_SIZE if large else size
-    decoded = decoding.decode(content, detail)
     if decoded.ours:
         raise UnreadablePhoto("a picture that matrec made, not a photo")
     if photo.mask:

@@ -11,6 +11,7 @@ from annotated_types import Interval
 
 from matrec_dist.features.bilateral import bilateral
 from matrec_dist.features.edges import Edges, find_edges, strong
+from matrec_dist.simd import kernel
 
 Step = Annotated[int, Interval(ge=1, le=256)]
 
@@ -125,8 +126,24 @@ class Image:
 
 def gradients(plane: np.ndarray) -> Gradients:
     """Central differences in polar form."""
-    dx, dy = (cv2.Sobel(plane, cv2.CV_32F, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))
-    return Gradients(*cv2.cartToPolar(dx, dy))
+    return Gradients(*cv2.cartToPolar(*_differences(plane)))
+
+
+@kernel
+def _differences(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Zero across the border. OpenCV's Sobel filter gives the same, in three times as long."""
+    height, width = plane.shape
+    dx, dy = np.empty((height, width), np.float32), np.empty((height, width), np.float32)
+    for y in range(height):
+        reach = 1 if 0 < y < height - 1 else 0
+        left, right, across = plane[y], plane[y, 2:], dx[y, 1:]
+        above, below, down = plane[y - reach], plane[y + reach], dy[y]
+        dx[y, 0] = dx[y, width - 1] = 0
+        for x in range(width - 2):
+            across[x] = np.float32(0.5) * (right[x] - left[x])
+        for x in range(width):
+            down[x] = np.float32(0.5) * (below[x] - above[x])
+    return dx, dy
 
 
 def mirrored(pixels: np.ndarray, margin: int) -> np.ndarray:

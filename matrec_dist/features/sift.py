@@ -1,5 +1,6 @@
 """Dense SIFT (Lowe 2004), with flat cell windows as in VLFeat's fast mode."""
 
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -38,10 +39,15 @@ def micro_sift(
 
 def _dense(image: Image, gradients: Gradients, step: int, cell: int, root: bool, floor: float) -> Descriptors:
     points = image.grid(step, margin=3 * cell // 2)
-    offsets = np.arange(4) * cell - 3 * cell // 2
-    rows, columns = (np.clip(np.arange(side)[:, None] + offsets, 0, side - 1) for side in image.shape)
+    rows, columns = (_cell_centres(side, cell) for side in image.shape)
     values = _describe(*gradients, points, rows, columns, cell, root, np.float32(max(floor, 1e-6)))
     return image.describe(values, points, 4 * cell)
+
+
+@lru_cache(maxsize=1024)
+def _cell_centres(side: int, cell: int) -> np.ndarray:
+    """Along one axis, where each pixel's four cells lie."""
+    return np.clip(np.arange(side)[:, None] + np.arange(4) * cell - 3 * cell // 2, 0, side - 1)
 
 
 @kernel
@@ -57,7 +63,7 @@ def _describe(
 ) -> np.ndarray:
     """One pass down the image, through two rings of rows that stay in cache.
 
-    ``rows`` and ``columns`` say where each pixel's cells are centred. ``planes`` holds the 8 orientations of
+    ``rows`` and ``columns`` come from `_cell_centres`. ``planes`` holds the 8 orientations of
     the rows under a cell's window, and ``pooled`` the cells of the rows under a descriptor.
     """
     height, width = magnitude.shape

@@ -29,7 +29,7 @@ class ALDA(Classifier):
     total: Annotated[float, Interval(ge=0, le=1e6)] = 500.0
     eta: Annotated[float, Interval(ge=0.01, le=1e4)] = 0.1  #: the prior on the topics
     alpha: Annotated[float, Interval(ge=0.01, le=1e4)] = 1.0  #: where each class's Dirichlet starts
-    passes: Annotated[int, Interval(ge=1, le=10_000)] = 20  #: EM steps; inference takes half as many
+    passes: Annotated[int, Interval(ge=1, le=10_000)] = 20  #: EM steps; inference takes half as many, up to 100
     accepts = ("counts",)
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
@@ -65,7 +65,7 @@ class ALDA(Classifier):
         )
 
     def _infer(self, state: Arrays, counts: np.ndarray) -> np.ndarray:
-        return lda.infer(counts, state["topics"], state["alphas"].mean(axis=0), 1 + self.passes // 2)
+        return lda.infer(counts, state["topics"], state["alphas"].mean(axis=0), 1 + min(self.passes // 2, 100))
 
     def _bounds(self, state: Arrays, counts: np.ndarray) -> np.ndarray:
         topics, start = state["topics"], self._infer(state, counts)

@@ -87,7 +87,7 @@ class Runner:
         pending: deque[tuple[int, Any]] = deque()
         for start in range(0, len(items), wave):
             bag = dask.bag.from_sequence(_batches(items[start : start + wave], size), partition_size=1)
-            futures = self.client.compute(bag.map(task).to_delayed(), priority=-start // wave)
+            futures = self.client.compute(bag.map(task).to_delayed(), priority=partial(_in_order, start // size))
             pending.extend(zip(range(start, len(items), size), futures, strict=False))
             del futures
             while len(pending) > (ahead if start + wave < len(items) else 0):
@@ -140,6 +140,11 @@ class _Opaque:
 
     def __call__(self, *batch: "_Opaque") -> Any:
         return on_one_thread(self.value, batch[0].value) if batch else self.value()
+
+
+def _in_order(first: int, key: Any) -> int:
+    """A partition's priority. Left to itself, Dask does the first batch last, and no result could stream."""
+    return -first - (key[1] if isinstance(key, tuple) else 0)
 
 
 def _batches(items: Sequence[T], size: int) -> Iterator[_Opaque]:

@@ -59,5 +59,10 @@ def _environment() -> Any:
     return environment
 
 
+def compile_templates(*names: str) -> None:
+    for name in names:
+        _environment().get_template(name)
+
+
 def render(template: str, **context: Any) -> bytes:
     return _environment().get_template(template).render(context).encode(errors="backslashreplace")
