@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks import inputs, measure
 from benchmarks.measure import MATREC, header, row
-from matrec_dist.settings.layers import preset_names
+from matrec_dist.settings.presets import PRESETS
 
 INPUTS = {
     "small": ([10] * 3, (384, 512)),
@@ -105,7 +105,7 @@ def main(names: list[str]) -> None:
             folder, (counts, shape), thorough = Path(scratch), INPUTS[name], name in ("small", "large")
             data = str(inputs.write(folder / "photos", counts, shape))
             header(f"{name}: {sum(counts)} photos", "CLI (s)", "API (s)", "largest process (MB)", "peer (s)", "ratio")
-            for preset in preset_names() if thorough else EVERYWHERE:
+            for preset in PRESETS if thorough else EVERYWHERE:
                 if "deep" not in preset:
                     learn(preset, data, folder)
                 elif find_spec("torch"):

@@ -5,15 +5,15 @@ import tomli_w
 
 from matrec_dist.errors import UsageError
 from matrec_dist.features.custom import from_function
-from matrec_dist.settings.layers import preset_names
 from matrec_dist.settings.plan import make_plan
+from matrec_dist.settings.presets import PRESETS
 
 
 def recipe(preset="bag-of-sift", config=None, **flags):
     return make_plan("train", preset, config, flags).points[0].recipes[0]
 
 
-@pytest.mark.parametrize("preset", [name for name in preset_names() if "deep" not in name])
+@pytest.mark.parametrize("preset", [name for name in PRESETS if "deep" not in name])
 def test_a_saved_config_gives_the_same_plan(preset):
     plan = make_plan("train", preset, None, {"seed": 3})
     assert make_plan("train", None, tomllib.loads(tomli_w.dumps(plan.config())), {}) == plan
@@ -41,7 +41,7 @@ def test_flags_override_the_config_which_overrides_the_preset(tmp_path):
         ({"classifier": "tree"}, "choose from alda, svm"),
         ({"wrods": 5}, "did you mean .*words"),
         ({"config": {"sift": {"stride": 2}}}, "sift.stride"),
-        ({"topics": 5}, "for this run's features and classifier"),
+        ({"topics": 5}, "no effect on this run's features and classifier"),
         ({"step": 0}, "sift.step cannot be 0"),
         ({"kernel": "rbf"}, "'linear', 'intersection' or 'chi2'"),
         ({"classifier": "alda", "encoding": "fisher"}, "alda cannot use sift with the fisher encoding"),

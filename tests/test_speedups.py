@@ -19,8 +19,8 @@ from matrec_dist.data import decoding
 from matrec_dist.features.edges import strong
 from matrec_dist.pipeline.copies import CopiedPhoto
 from matrec_dist.pipeline.runner import Runner
-from matrec_dist.settings.layers import preset_names
 from matrec_dist.settings.plan import make_plan
+from matrec_dist.settings.presets import PRESETS
 from matrec_dist.store import archive
 from tests.helpers import CLASSES, Counting, answers, matrec, rows, save, texture
 
@@ -111,7 +111,7 @@ def test_time_left_leaves_out_the_wait_for_workers(monkeypatch):
 
 
 def test_the_presets_said_to_need_no_kmeans_need_none():
-    for name in set(preset_names()) - {"deep", "deep-segment"}:
+    for name in set(PRESETS) - {"deep", "deep-segment"}:
         clustered = any("words" in branch.encoding_options for branch in make_plan("train", name, None, {}).branches)
         assert clustered != (name in learning.WITHOUT_KMEANS)
 

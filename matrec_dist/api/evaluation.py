@@ -67,6 +67,11 @@ def _survivors(dataset: Dataset, found: list[Any], left_out: int) -> tuple[Datas
 
 def _classify(runner: Runner, loaded: Any, dataset: Dataset, summary: dict[str, Any]) -> dict[str, bytes]:
     strangers = {i: p.label for i, p in enumerate(dataset.photos) if p.label not in loaded.classes}
+    if len(strangers) == len(dataset) > 0:
+        raise MatrecError(
+            f"the model knows none of these photos' classes, such as {dataset.photos[0].label}; "
+            f"its own are {', '.join(loaded.classes[:20])}"
+        )
     dataset = dataset.without({i: f"the model does not know its class, {name}" for i, name in strangers.items()})
     if strangers:
         dataset.notes.append(f"the model does not know {', '.join(sorted(set(strangers.values())))}; left out")

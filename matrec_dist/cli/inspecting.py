@@ -17,7 +17,10 @@ from matrec_dist.cli.terminal import MOST_LISTED, out, say, say_skipped, table, 
 @options.where
 @click.option("--strict", is_flag=True, help="Exit with status 1 if there are unusable files, conflicts or leaks.")
 def check(data: str, form: str, strict: bool, **given: Any) -> None:
-    """Report a data set's classes, sizes, bad files, duplicates and leaks."""
+    """Look a data set over before training on it.
+
+    It reports classes, sizes, unusable files, duplicates, conflicting labels and leaks across a given split.
+    """
     with watching() as progress:
         found = matrec_dist.check(data, progress=progress, **options.given(given))
     if form == "json":

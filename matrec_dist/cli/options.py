@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from matrec_dist.settings.presets import PRESETS
+
 Decorator = Callable[[Any], Any]
 
 
@@ -55,10 +57,15 @@ where = together(
 )
 network = together(
     click.option("--network", metavar="NAME|DIR", help="A pretrained network's hub name or folder."),
-    click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), help="Where it runs.  [default: auto]"),
+    click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), help="Where a network runs.  [default: auto]"),
 )
 method = together(
-    click.option("--preset", metavar="NAME", help="A named method; a wrong name lists them all."),
+    click.option(
+        "--preset",
+        metavar="NAME",
+        help=f"A named method: {', '.join(PRESETS)}.",
+        shell_complete=lambda context, option, typed: [name for name in PRESETS if name.startswith(typed)],
+    ),
     click.option("--config", metavar="FILE.toml", help="Settings over the preset's, such as a run's config.toml."),
     click.option("--features", metavar="A,B", help="The features to use."),
     pairs("--set", "settings", metavar="KEY=VALUE", help="Any other setting, such as sift.step=3."),

@@ -50,8 +50,8 @@ def index(day_first: bool | None, **given: Any) -> None:
 @click.option("--since", metavar="DATE", help="Taken on or after this day.")
 @click.option("--until", metavar="DATE", help="Taken on or before this day.")
 @day_order
-@click.option("--top", type=int, default=20, show_default=True, help="How many; 0 is all.")
-@click.option("--format", "form", type=click.Choice(FORMS), help="[default: as -o's suffix, or else table]")
+@click.option("--top", type=int, metavar="N", default=20, show_default=True, help="How many; 0 is all.")
+@click.option("--format", "form", type=click.Choice(FORMS), help="html is a gallery.  [default: by -o, or table]")
 @options.output("FILE", "Where the result goes.  [default: standard output]")
 @options.network
 def find(form: str | None, output: str | None, day_first: bool | None, **given: Any) -> None:
@@ -78,7 +78,9 @@ def find(form: str | None, output: str | None, day_first: bool | None, **given: 
 @options.output("DIR", "The folder for progress.csv and progress.html.", required=True)
 @click.option("--on", metavar="DATE", multiple=True, help="A day to judge on.  [default: each photo's day]")
 @click.option("--recent", type=int, default=14, metavar="DAYS", show_default=True, help="How long a photo counts.")
-@click.option("--least-area", type=float, default=0.3, show_default=True, help="The share at which a material shows.")
+@click.option(
+    "--least-area", type=float, default=0.3, metavar="F", show_default=True, help="The share at which a material shows."
+)
 @day_order
 def progress(**given: Any) -> None:
     """Check a building site's photos against its schedule.

@@ -41,7 +41,7 @@ def labelled_photos(data: files.Location, group_by: str = "") -> Listing:
         listing = _from_folder(url, os.fspath(data), labelled=True)
         names = {photo.label.lower() for photo in listing.photos}
         if (names & PHOTO_FOLDERS and names & {"labels", "annotations"}) or "jpegimages" in names:
-            raise UsageError(f"{data} labels pixels, not whole photos; train on it with --preset stf or deep-segment")
+            raise UsageError(f"{data} labels pixels, not whole photos; it needs --preset stf or deep-segment")
     elif url.lower().endswith(LIST_SUFFIXES):
         listing = _from_list(url, os.fspath(data), ("path", "label"))
     else:

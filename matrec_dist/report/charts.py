@@ -18,7 +18,9 @@ class Series(NamedTuple):
 def _ticks(values: Sequence[float]) -> np.ndarray:
     """Round numbers that enclose the values."""
     low, high = min(values), max(values)
-    rough = (high - low or abs(high) or 1) / 5
+    if low == high:  # downwards, so that a flawless 100% stays at the top
+        low, high = (high - abs(high) / 10, high) if high else (0, 1)
+    rough = (high - low) / 5
     step = next(s for s in 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if s >= rough)
     first = np.floor(low / step + 1e-9)
     return np.round(step * np.arange(first, max(np.ceil(high / step - 1e-9), first + 1) + 1), 10) + 0.0

@@ -1,14 +1,13 @@
 """Preset, config file and flags, as one ordered list of assignments in which the last wins."""
 
 from collections.abc import Iterator, Mapping
-from importlib import resources
 from typing import Any, NamedTuple
 
 from matrec_dist import files
 from matrec_dist.data.tables import read_toml
 from matrec_dist.settings.names import unknown
+from matrec_dist.settings.presets import FOLDER, PRESETS
 
-PRESETS = str(resources.files("matrec_dist") / "presets")
 Config = files.Location | Mapping[str, Any] | None
 
 
@@ -44,14 +43,10 @@ def _layer(table: Mapping[str, Any], typed: bool = False) -> list[Assignment]:
     return sorted(items, key=lambda item: bool(item.section))
 
 
-def preset_names() -> list[str]:
-    return [entry.name.removesuffix(".toml") for entry in files.entries(PRESETS)]
-
-
 def stack(default: str, preset: str | None, config: Config, flags: Mapping[str, Any]) -> tuple[str, list[Assignment]]:
     """The preset's name, and all the assignments."""
     table = config if isinstance(config, Mapping) else read_toml(files.absolute(config)) if config else {}
     name = preset or str(table.get("preset", default))
-    if name not in preset_names():
-        raise unknown("preset", name, preset_names())
-    return name, _layer(read_toml(files.join(PRESETS, f"{name}.toml"))) + _layer(table) + _layer(flags, True)
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return name, _layer(read_toml(files.join(FOLDER, f"{name}.toml"))) + _layer(table) + _layer(flags, True)

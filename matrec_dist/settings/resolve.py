@@ -135,8 +135,13 @@ class Resolver:
         aliases = {item.section: str(item.value) for item in items if item.key == "feature"}
         for item in items:
             if item.name not in self.used and (item.typed or not _exists(item, aliases, self.own)):
-                what = "setting for this run's features and classifier" if _exists(item, aliases, {}) else "setting"
-                raise unknown(what, item.name, [n if item.section else n.rpartition(".")[2] for n in self.offered])
+                offered = dict.fromkeys(name if item.section else name.rpartition(".")[2] for name in self.offered)
+                if _exists(item, aliases, self.own):
+                    raise UsageError(
+                        f"{item.name} has no effect on this run's features and classifier, "
+                        f"whose settings are {', '.join(offered)}"
+                    )
+                raise unknown("setting", item.name, offered)
 
 
 def _exists(item: Assignment, aliases: Mapping[str, str], own: Mapping[str, Feature]) -> bool:

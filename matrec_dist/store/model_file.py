@@ -19,6 +19,8 @@ def locate(model: files.Location) -> str:
         url = files.join(url, NAME)
     if not files.exists(url):
         raise UsageError(f"no model at {model}; give a {NAME} file, or the folder of a finished run")
+    if url.lower().endswith((".jpg", ".jpeg", ".png", ".heic", ".csv")):
+        raise UsageError(f"{model} is not a model; name the model first, and then the photos")
     return url
 
 

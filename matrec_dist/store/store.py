@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.errors import DamagedFile, MatrecError
+from matrec_dist.errors import DamagedFile, MatrecError, UsageError
 from matrec_dist.store import archive
 from matrec_dist.store.archive import Arrays
 
@@ -36,11 +36,12 @@ class Store:
         """Check the format, making the store if it is new."""
         root = files.join(self.url, "zarr.json")
         if not files.exists(root):
-            if not create or any(not entry.name.startswith(".") for entry in files.entries(self.url)):
-                if not files.exists(root):  # another run may just have made it
-                    raise MatrecError(f"{self.url} is not a matrec store; give --store a new or empty folder")
-            else:
+            if not create:
+                raise UsageError(f"there is no store at {self.url}; name one, such as the store.zarr beside a RUN")
+            if all(entry.name.startswith(".") for entry in files.entries(self.url)):
                 files.write({root: archive.group_header({"matrec_store": FORMAT})})
+            elif not files.exists(root):  # another run may just have made it
+                raise MatrecError(f"{self.url} is not a matrec store; give --store a new or empty folder")
         try:
             version = int(json.loads(files.read(root))["attributes"]["matrec_store"])
         except (ValueError, LookupError, TypeError):
