@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from matrec_dist.cluster.local import default_workers
+from matrec_dist.cluster.preflight import Needs
 from matrec_dist.cluster.spec import read_spec
 from matrec_dist.errors import UsageError
 from tests.helpers import answers, matrec, wait_for
@@ -70,3 +72,11 @@ def test_mistakes_in_a_cluster_file(text, message, tmp_path):
     with pytest.raises(UsageError, match=message) as raised:
         read_spec(tmp_path / "c.toml")
     assert "abc" not in str(raised.value)
+
+
+def test_the_default_workers_fit_the_memory_and_a_gpus(monkeypatch):
+    monkeypatch.setattr("dask.system.CPU_COUNT", 16)
+    monkeypatch.setattr("distributed.system.MEMORY_LIMIT", 40 * 2**30)
+    assert default_workers(Needs(gpu_rooms=[lambda: None])) == 16
+    assert default_workers(Needs(memory=4 * 2**30)) == 8
+    assert default_workers(Needs(gpu_rooms=[lambda: 6, lambda: 9])) == 3

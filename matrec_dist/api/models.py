@@ -49,10 +49,13 @@ def _build(attributes: Mapping[str, Any], stages: Mapping[str, Any]) -> Model | 
 
 def needs_of(branches: Sequence[Branch], *read: str) -> Needs:
     """Networks need memory, and their weights on every worker."""
-    networks = {b.options["weights"]: b for b in branches if b.extractor.pin}
-    checks: list[Any] = [partial(b.extractor.pin, b.options) for b in networks.values() if b.extractor.pin]
-    extra = sum(b.extractor.memory(b.options) - 2**30 for b in networks.values() if b.extractor.memory)
-    return Needs(list(read), memory=2**30 + extra, networks=checks)
+    needs = Needs(list(read))
+    for branch in {b.options["weights"]: b for b in branches if b.extractor.pin}.values():
+        pin, memory, gpu_room = branch.extractor.pin, branch.extractor.memory, branch.extractor.gpu_room
+        needs.networks += [partial(pin, branch.options)] if pin else []
+        needs.gpu_rooms += [partial(gpu_room, branch.options)] if gpu_room else []
+        needs.memory += memory(branch.options) - 2**30 if memory else 0
+    return needs
 
 
 @dataclass

@@ -35,7 +35,7 @@ def connected(
         elif isinstance(spec, Kubernetes):
             client = stack.enter_context(kubernetes.kubernetes_client(spec, name))
         elif spec or not (client := forkserver.callers_client()):
-            workers = (spec and spec.workers) or local.default_workers(needs.memory)
+            workers = (spec and spec.workers) or local.default_workers(needs)
             yield stack.enter_context(local.local_client(workers, modules, progress))
             return
         preflight(client, needs, progress, check)

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from matrec_dist.cluster import forkserver
+from matrec_dist.cluster.preflight import Needs
 from matrec_dist.progress import Progress
 
 LOOPBACK = "127.0.0.1"
@@ -23,12 +24,14 @@ DASK_SETTINGS = {
 }
 
 
-def default_workers(memory_each: int) -> int:
-    """One for each core, as far as memory goes."""
+def default_workers(needs: Needs) -> int:
+    """One for each core, as far as memory goes: the machine's, and its GPU's."""
     from dask.system import CPU_COUNT
     from distributed.system import MEMORY_LIMIT
 
-    return max(1, min(CPU_COUNT, int(0.8 * MEMORY_LIMIT) // memory_each))
+    rooms = [room for ask in needs.gpu_rooms if (room := ask())]
+    shared = [room // len(rooms) for room in rooms]
+    return max(1, min(CPU_COUNT, int(0.8 * MEMORY_LIMIT) // needs.memory, *shared))
 
 
 @contextmanager

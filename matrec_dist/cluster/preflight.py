@@ -23,6 +23,7 @@ class Needs:
     write: list[str] = field(default_factory=list)  #: folders
     memory: int = 2**30  #: for each thread
     networks: list[Callable[[], Any]] = field(default_factory=list)  #: each finds its weights, or raises
+    gpu_rooms: list[Callable[[], int | None]] = field(default_factory=list)  #: each network's `Feature.gpu_room`
 
 
 def preflight(client: Any, needs: Needs, progress: Progress, check: Callable[[], None]) -> None:

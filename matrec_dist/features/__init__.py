@@ -17,6 +17,6 @@ FEATURES = {
     "stf": Feature(patches.stf, encoding="textons"),
     "tiny": Feature(tiny.tiny, encoding="mean"),
     "luminance": Feature(luminance.luminance, encoding="standard"),
-    "deep": Feature(network.deep, encoding="mean", batch=8, pin=network.pin, memory=network.memory),
-    "deep-tokens": Feature(network.deep_tokens, batch=4, pin=network.pin, memory=network.memory),
+    "deep": Feature(network.deep, encoding="mean", batch=8, **network.HOOKS),
+    "deep-tokens": Feature(network.deep_tokens, batch=4, **network.HOOKS),
 }

@@ -21,6 +21,8 @@ class Feature:
     pin: Callable[[dict[str, Any]], dict[str, Any]] | None = None
     #: The bytes that a worker needs for those settings, where the usual 1 GB is not enough.
     memory: Callable[[dict[str, Any]], int] | None = None
+    #: How many workers this machine's GPU has memory for, if those settings run on it.
+    gpu_room: Callable[[dict[str, Any]], int | None] | None = None
 
     @property
     def whole_image(self) -> bool:

@@ -1,6 +1,7 @@
 """A pretrained network as a feature: one vector pooled inside the mask, or its patch tokens."""
 
 import os
+import shutil
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
@@ -84,3 +85,15 @@ def pin(options: dict[str, Any]) -> dict[str, Any]:
 
 def memory(options: dict[str, Any]) -> int:
     return network_weights.memory(network_weights.folder(options["network"]))
+
+
+def gpu_room(options: dict[str, Any]) -> int | None:
+    if options["device"] == "cpu" or not shutil.which("nvidia-smi"):  # which spares most machines PyTorch's import
+        return None
+    from matrec_dist.networks.towers import free_gpu_bytes
+
+    free = free_gpu_bytes()
+    return None if free is None else max(1, free // memory(options))
+
+
+HOOKS: dict[str, Any] = {"pin": pin, "memory": memory, "gpu_room": gpu_room}

@@ -28,6 +28,10 @@ def placement(device: str, precision: str) -> tuple[str, Any]:
     return device, torch.bfloat16 if precision == "bfloat16" or (precision == "auto" and quick) else torch.float32
 
 
+def free_gpu_bytes() -> int | None:
+    return torch.cuda.mem_get_info()[0] if torch.cuda.is_available() else None
+
+
 def _load(kind: Any, path: Any, dtype: Any) -> Any:
     try:
         model, report = kind.from_pretrained(path, dtype=dtype, use_safetensors=True, output_loading_info=True)
