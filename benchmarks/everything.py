@@ -1,7 +1,7 @@
-"""Every command and preset, through the CLI and the Python API: python -m benchmarks.everything [INPUT...]
+"""Every command and preset on every input: python -m benchmarks.everything [--cli-only] [INPUT...]
 
-Each figure is a whole process with an empty store. INPUT is any of the names below; the default is all.
-Peers run on the same photos and cores, for the presets that have one.
+Each figure is a whole process with an empty store, through the CLI and through the Python API. Peers run on the
+same photos and cores, for the presets that have one. A process is stopped, and shown as inf, after `LIMIT` seconds.
 """
 
 import sys
@@ -18,24 +18,26 @@ from matrec_dist.settings.presets import PRESETS
 INPUTS = {
     "small": ([10] * 3, (384, 512)),
     "large": ([100] * 10, (384, 512)),
-    "12-megapixel": ([30] * 10, (3000, 4000)),
+    "12-megapixel": ([15] * 10, (3000, 4000)),
     "crops": ([200] * 10, (64, 64)),
     "200-classes": ([10] * 200, (96, 128)),
     "unbalanced": ([1500, 100, 20, 5], (96, 128)),
 }
 SEARCHED = ("alda", "liu2010")
-EVERYWHERE = ("alda", "bag-of-sift", "materials")
+LIMIT = 120
+CLI_ONLY = "--cli-only" in sys.argv
 SPLITS = "{out}/run/splits.csv"
 
 
 def both(what: str, arguments: list[Any], call: str, folder: Path, peer: Sequence[Any] = ()) -> None:
     """``{out}`` stands for a new folder. A peer's is the one that the command wrote."""
     with tempfile.TemporaryDirectory(dir=folder) as first, tempfile.TemporaryDirectory(dir=folder) as second:
-        cli = measure.process(*MATREC, *(str(word).format(out=first) for word in arguments))
-        api = measure.process(sys.executable, "-c", f"import matrec_dist as m; {call.format(out=second)}")
-        theirs = measure.peer(*(str(word).format(out=first) for word in peer)).seconds if peer else 0
-    versus = (theirs, theirs / cli.seconds) if peer else ("", "")
-    row(what, cli.seconds, api.seconds, round(max(cli.peak_mb, api.peak_mb)), *versus)
+        cli = measure.process(*MATREC, *(str(word).format(out=first) for word in arguments), limit=LIMIT)
+        script = f"import matrec_dist as m; {call.format(out=second)}"
+        api = None if CLI_ONLY else measure.process(sys.executable, "-c", script, limit=LIMIT)
+        theirs = peer and measure.peer(*(str(word).format(out=first) for word in peer), limit=LIMIT).seconds
+    versus = (theirs, theirs / cli.seconds) if theirs else ("", "")
+    row(what, cli.seconds, api.seconds if api else "", round(max(cli.peak_mb, api.peak_mb if api else 0)), *versus)
 
 
 def learn(preset: str, data: str, folder: Path, remark: str = "") -> None:
@@ -99,23 +101,21 @@ def commands(data: str, folder: Path) -> None:
 
 
 def main(names: list[str]) -> None:
-    """Every preset and command runs on the small and the large input, and `EVERYWHERE` on the others."""
     for name in names or INPUTS:
         with tempfile.TemporaryDirectory() as scratch:
-            folder, (counts, shape), thorough = Path(scratch), INPUTS[name], name in ("small", "large")
+            folder, (counts, shape) = Path(scratch), INPUTS[name]
             data = str(inputs.write(folder / "photos", counts, shape))
             header(f"{name}: {sum(counts)} photos", "CLI (s)", "API (s)", "largest process (MB)", "peer (s)", "ratio")
-            for preset in PRESETS if thorough else EVERYWHERE:
+            for preset in PRESETS:
                 if "deep" not in preset:
                     learn(preset, data, folder)
                 elif find_spec("torch"):
-                    fewer = [min(count, 20) for count in counts]
+                    fewer = [min(count, 20) for count in counts[:4]]
                     some = str(inputs.write(folder / preset, fewer, shape))
                     learn(preset, some, folder, f", {sum(fewer)} photos" * (fewer != counts))
-            if thorough:
-                commands(data, folder)
-                operations(data, folder)
+            commands(data, folder)
+            operations(data, folder)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main([name for name in sys.argv[1:] if name != "--cli-only"])

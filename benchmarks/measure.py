@@ -1,6 +1,6 @@
 """Timing whole processes and single calls, and printing the figures as Markdown."""
 
-import os
+import math
 import subprocess
 import sys
 import tempfile
@@ -22,7 +22,8 @@ class Measured(NamedTuple):
     messages: str
 
 
-def process(*command: Any) -> Measured:
+def process(*command: Any, limit: float = math.inf) -> Measured:
+    """One that passes ``limit`` seconds is stopped, and its time is infinite."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
         began, peak = time.perf_counter(), 0
         child = psutil.Popen(list(map(str, command)), stdout=output, stderr=messages)
@@ -34,6 +35,12 @@ def process(*command: Any) -> Measured:
                 peak = max(peak, *(member.memory_info().rss for member in members))
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 child.wait(0.1)
+            if time.perf_counter() - began > limit and child.poll() is None:
+                for member in members:
+                    with suppress(psutil.NoSuchProcess):
+                        member.kill()
+                child.wait()
+                return Measured(math.inf, peak / 2**20, "", "")
         seconds = time.perf_counter() - began
         output.seek(0), messages.seek(0)
         result = Measured(seconds, peak / 2**20, output.read(), messages.read())
@@ -42,8 +49,8 @@ def process(*command: Any) -> Measured:
     return result
 
 
-def peer(name: str, *arguments: Any) -> Measured:
-    return process(sys.executable, "-m", f"benchmarks.peers.{name}", *arguments)
+def peer(name: str, *arguments: Any, limit: float = math.inf) -> Measured:
+    return process(sys.executable, "-m", f"benchmarks.peers.{name}", *arguments, limit=limit)
 
 
 def call(function: Callable[[], Any], repeats: int = 15) -> float:
@@ -64,10 +71,6 @@ def header(*names: str) -> None:
 
 def row(*cells: Any) -> None:
     print("| " + " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells) + " |", flush=True)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def chosen(parts: Iterable[Callable[..., None]], names: list[str]) -> list[Callable[..., None]]:
