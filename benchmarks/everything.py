@@ -24,7 +24,7 @@ INPUTS = {
     "unbalanced": ([1500, 100, 20, 5], (96, 128)),
 }
 SEARCHED = ("alda", "liu2010")
-LIMIT = 120
+LIMIT = 90
 CLI_ONLY = "--cli-only" in sys.argv
 SPLITS = "{out}/run/splits.csv"
 

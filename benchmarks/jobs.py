@@ -49,8 +49,12 @@ def search(data: Path) -> None:
 
 
 def scenes(data: Path) -> None:
-    ours, results = matrec("train", data / "scene15", "--preset", "bag-of-sift")
-    theirs = sorted(measure.peer("scenes", data / "scene15") for _ in range(3))[1]
+    """Seven times each, in turn, so that both meet the same weather on a shared machine."""
+    command = "train", data / "scene15", "--preset", "bag-of-sift"
+    runs, peers = zip(
+        *((matrec(*command, repeats=1), measure.peer("scenes", command[1])) for _ in range(7)), strict=True
+    )
+    (ours, results), theirs = sorted(runs, key=lambda run: run[0].seconds)[3], sorted(peers)[3]
     versus("`bag-of-sift` on the 15 scenes", ours, results, theirs)
 
 

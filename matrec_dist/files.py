@@ -14,6 +14,7 @@ import fsspec
 from matrec_dist.errors import UsageError
 
 Location = str | os.PathLike[str]
+_JSON = json.JSONEncoder(sort_keys=True)
 
 
 class Entry(NamedTuple):
@@ -136,7 +137,7 @@ def digest(*parts: Any) -> str:
     """A 128-bit key for bytes and JSON values."""
     state = hashlib.sha256()
     for part in parts:
-        data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+        data = part if isinstance(part, bytes) else _JSON.encode(part).encode()
         state.update(len(data).to_bytes(8, "little"))
         state.update(data)
     return state.hexdigest()[:32]

@@ -37,8 +37,9 @@ class Decoded(NamedTuple):
     @property
     def taken(self) -> datetime | None:
         """The EXIF capture time."""
+        if not self.exif:
+            return None
         with suppress(Exception):  # cameras write all sorts here, and none of it spoils the photo
-            assert self.exif is not None
             text = self.exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
             return datetime.strptime(text.strip("\0 ")[:19], "%Y:%m:%d %H:%M:%S")
         return None

@@ -104,12 +104,12 @@ class Image:
         axes = []
         for side in self.shape:
             edge = min(margin, (side - 1) // 2)
-            axes.append(slice(edge + (side - 1 - 2 * edge) % step // 2, side - edge, step))
-        rows, columns = np.nonzero(self.mask[axes[0], axes[1]])
-        if not len(rows):
+            axes.append(np.arange(edge + (side - 1 - 2 * edge) % step // 2, side - edge, step))
+        points = _points_inside(self.mask, *axes)
+        if not len(points):
             inside = np.argwhere(self.mask)
             return np.ascontiguousarray(inside[len(inside) // 2 :][:1])
-        return np.stack([rows * step + axes[0].start, columns * step + axes[1].start], axis=1)
+        return points
 
     def describe(self, values: np.ndarray, points: np.ndarray, support: float) -> Descriptors:
         """Descriptors centred on the pixels ``points``, each ``support`` pixels wide."""
@@ -122,6 +122,16 @@ class Image:
         """One descriptor of the whole image."""
         centre = (np.array([self.shape]) - 1) / 2
         return self.describe(np.asarray(vector, np.float32).reshape(1, -1), centre, max(self.shape))
+
+
+@kernel
+def _points_inside(mask: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    points, count = np.empty((len(rows) * len(columns) + 1, 2), np.int64), 0
+    for y in rows:
+        for x in columns:
+            points[count, 0], points[count, 1] = y, x
+            count += mask[y, x] != 0
+    return points[:count]
 
 
 def gradients(plane: np.ndarray) -> Gradients:
