@@ -1,6 +1,6 @@
 """A plain batched float32 transformers loop and a linear classifier, on a GPU if there is one.
 
-python -m benchmarks.peers.network SPLITS.csv [NETWORK]
+python -m benchmarks.peers.network SPLITS.csv
 """
 
 import csv
@@ -20,11 +20,11 @@ def read(rows: list[dict[str, str]]) -> torch.Tensor:
     return torch.from_numpy(np.stack([Image.open(row["path"]).convert("RGB").resize((224, 224), 2) for row in rows]))
 
 
-def main(splits: str, network: str = "google/siglip2-base-patch16-224") -> None:
+def main(splits: str) -> None:
     with open(splits) as stream:
         rows = list(csv.DictReader(stream))
     device, batch, readers = ("cuda", 64, len(os.sched_getaffinity(0))) if torch.cuda.is_available() else ("cpu", 16, 0)
-    model, vectors = SiglipVisionModel.from_pretrained(network).eval().to(device), []
+    model, vectors = SiglipVisionModel.from_pretrained("google/siglip2-base-patch16-224").eval().to(device), []
     for photos in DataLoader(rows, batch, num_workers=readers, collate_fn=read):
         with torch.inference_mode():
             pixels = photos.to(device).permute(0, 3, 1, 2) / 127.5 - 1
@@ -35,4 +35,4 @@ def main(splits: str, network: str = "google/siglip2-base-patch16-224") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1])

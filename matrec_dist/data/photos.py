@@ -91,8 +91,7 @@ def load(photo: Photo, size: int | None, *, also_usual: bool = False) -> Loaded:
 
 
 def reduced(image: Image, size: int | None) -> Image:
-    shape = decoding.working_shape(image.shape, size)
-    return Image(resize(image.rgb, shape), resize_mask(image.mask, shape))
+    return image.resized(decoding.working_shape(image.shape, size))
 
 
 def pixel_labels(photo: Photo, loaded: Loaded) -> np.ndarray:

@@ -88,8 +88,11 @@ class Image:
             return self
         if factor not in self._scaled:
             height, width = (max(1, round(side * factor)) for side in self.shape)
-            self._scaled[factor] = Image(resize(self.rgb, (height, width)), resize_mask(self.mask, (height, width)))
+            self._scaled[factor] = self.resized((height, width))
         return self._scaled[factor]
+
+    def resized(self, shape: tuple[int, int]) -> "Image":
+        return Image(resize(self.rgb, shape), resize_mask(self.mask, shape))
 
     def grid(self, step: int, margin: int = 0) -> np.ndarray:
         """``(n, 2)`` rows and columns of every ``step``-th pixel inside the mask, in raster order.

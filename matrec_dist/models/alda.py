@@ -27,7 +27,7 @@ class ALDA(Classifier):
     word_share: Annotated[float, Interval(ge=0, le=1)] = 0.5
     #: Each feature's counts are scaled to this total; 0 leaves them as counted.
     total: Annotated[float, Interval(ge=0, le=1e6)] = 500.0
-    eta: Annotated[float, Interval(ge=0.01, le=1e4)] = 0.1  #: the prior on the topics
+    eta: Annotated[float, Interval(ge=0.01, le=1e4)] = 0.1  #: where the topics' prior starts
     alpha: Annotated[float, Interval(ge=0.01, le=1e4)] = 1.0  #: where each class's Dirichlet starts
     passes: Annotated[int, Interval(ge=1, le=10_000)] = 20  #: EM steps; inference takes half as many, up to 100
     accepts = ("counts",)

@@ -66,14 +66,15 @@ class Runner:
         self, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int
     ) -> Iterator[list[Any]]:
         done, quickest = 0, math.inf
-        while self._patience and done < len(items):
+        for batch in _batches(items, size) if self._patience else ():
             began = time.perf_counter()
-            results = function(list(items[done : done + size]))
+            results = function(batch.value)
             done, quickest = done + size, min(quickest, time.perf_counter() - began)
             yield results
             # The first batch also pays for imports and compilation, so it never decides alone.
             if done > size and quickest * (len(items) - done) / size > self._patience:
                 self._patience = 0
+                break
         if done < len(items):
             yield from self._bags(function, items[done:], size, ahead)
 

@@ -105,9 +105,8 @@ def _content_key(branch: str, arrays: Arrays) -> str:
 
 
 def encode(work: Work, dataset: Dataset, columns: Sequence[Column]) -> Filled:
-    rows = rows_of(dataset)
     by_key = {column.key: column._replace(teachers=()) for column in columns}
-    return work.fill("encoding", dict.fromkeys(by_key, rows), partial(_encode, work.store, by_key))
+    return work.fill("encoding", dict.fromkeys(by_key, rows_of(dataset)), partial(_encode, work.store, by_key))
 
 
 def _encode(store: Store, columns: Mapping[str, Column], photos: list[Photo], keys: list[str]) -> Any:
