@@ -1,3 +1,4 @@
+import json
 import os
 
 import fsspec
@@ -65,6 +66,7 @@ def test_photos_store_and_run_on_s3_with_a_tls_scheduler(s3, start, searched, tm
     assert [row["label"] for row in rows(s3.read_text("bucket/out.csv"))] == ["blobs"] * 12
     again = matrec("train", "s3://bucket/photos", "-o", "s3://bucket/runs/second", "--preset", "tiny", *where)
     assert "scanning" not in again.stderr
+    assert "scanning" not in json.loads(s3.read_text("bucket/runs/second/results.json"))["timings"]
     matrec("index", "s3://bucket/photos", "--model", run, "-o", "s3://bucket/index", *where)
     assert "photos/grain" in matrec("find", "s3://bucket/index", "--material", "grain", "--top", 1).stdout
     matrec("extract", "s3://bucket/photos/blobs", "--features", "color", "-o", "s3://bucket/color.zarr")
