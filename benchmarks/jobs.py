@@ -89,7 +89,7 @@ def one_photo(data: Path, run: str) -> None:
     from matrec_dist import load
     from matrec_dist.data.photos import read_labelled
     from matrec_dist.data.segmentation import annotated_photos
-    from matrec_dist.pipeline.threads import one_thread
+    from matrec_dist.execution.threads import one_thread
 
     model = load(run)
     photos = [read_labelled(photo, 320) for photo in annotated_photos(data / "msrc21").photos[::20]]

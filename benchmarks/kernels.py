@@ -25,13 +25,13 @@ from matrec_dist.data.survey import survey
 from matrec_dist.encoding.base import Sample
 from matrec_dist.encoding.fisher import Fisher, Mixture
 from matrec_dist.encoding.nearest import NearestCentre
+from matrec_dist.execution.kmeans import kmeans
+from matrec_dist.execution.threads import one_thread
 from matrec_dist.features.image import Image
 from matrec_dist.features.sift import sift as our_sift
-from matrec_dist.models import lda
-from matrec_dist.models.base import proportions
+from matrec_dist.learners import lda
+from matrec_dist.learners.base import proportions
 from matrec_dist.pipeline import extraction
-from matrec_dist.pipeline.kmeans import kmeans
-from matrec_dist.pipeline.threads import one_thread
 from matrec_dist.settings.plan import make_plan
 
 

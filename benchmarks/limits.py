@@ -18,12 +18,12 @@ from matrec_dist.encoding import forest
 from matrec_dist.encoding.fisher import Mixture
 from matrec_dist.encoding.nearest import NearestCentre
 from matrec_dist.encoding.textons import texton_tree
+from matrec_dist.execution.kmeans import kmeans
+from matrec_dist.execution.threads import one_thread
 from matrec_dist.features import jet, sift, strips
 from matrec_dist.features.bilateral import bilateral
-from matrec_dist.models import additive, lda
-from matrec_dist.pipeline.kmeans import kmeans
-from matrec_dist.pipeline.threads import one_thread
-from matrec_dist.simd import WIDE, add_pair_products, kernel, load, store
+from matrec_dist.kernels.simd import WIDE, add_pair_products, kernel, load, store
+from matrec_dist.learners import additive, lda
 
 LANES = (16 if WIDE else 8) * 8  # eight registers of independent sums
 PAIR_LANES, STEPS = 2 * LANES, 100_000

@@ -9,9 +9,9 @@ from typing import Any
 
 from benchmarks import inputs, measure
 from benchmarks.measure import MATREC, header, row
-from matrec_dist.cluster import forkserver
-from matrec_dist.cluster.local import local_client
-from matrec_dist.pipeline.runner import Runner
+from matrec_dist.execution import forkserver
+from matrec_dist.execution.local import local_client
+from matrec_dist.execution.runner import Runner
 from matrec_dist.progress import Progress
 
 SPREAD = ("scanning", "encoding")  # the stages with a task for every batch of photos

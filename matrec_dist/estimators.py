@@ -11,9 +11,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from matrec_dist.models import ALDA, NBNN, SVM, NearestNeighbours
-from matrec_dist.models.base import Block, Classifier, chunks
-from matrec_dist.models.calibration import calibrate, probabilities
+from matrec_dist.learners import ALDA, NBNN, SVM, NearestNeighbours
+from matrec_dist.learners.base import Block, Classifier, chunks
+from matrec_dist.learners.calibration import calibrate, probabilities
 
 
 @dataclass(eq=False, repr=False)

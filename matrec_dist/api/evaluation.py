@@ -18,8 +18,8 @@ from matrec_dist.data.layouts import Listing, labelled_photos
 from matrec_dist.data.segmentation import annotated_photos
 from matrec_dist.data.splits import Split
 from matrec_dist.errors import MatrecError, UnreadablePhoto, UsageError
+from matrec_dist.execution.runner import Runner
 from matrec_dist.pipeline.model import seen
-from matrec_dist.pipeline.runner import Runner
 from matrec_dist.pipeline.scan import scan_afresh
 from matrec_dist.pipeline.segmentation.training import Scored, SegmentationOutcome, tallies
 from matrec_dist.pipeline.training import Outcome, Tested

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from matrec_dist.cluster import forkserver
+from matrec_dist.execution import forkserver
 
 if TYPE_CHECKING:
     from matrec_dist import files

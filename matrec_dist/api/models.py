@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from matrec_dist.cluster.preflight import Needs
 from matrec_dist.errors import DamagedFile, MatrecError
+from matrec_dist.execution.preflight import Needs
+from matrec_dist.execution.resident import Resident
 from matrec_dist.files import digest
 from matrec_dist.pipeline.model import Description, Model
-from matrec_dist.pipeline.resident import Resident
 from matrec_dist.pipeline.segmentation.model import SegmentationDescription, SegmentationModel
 from matrec_dist.settings.recipe import Branch, Recipe
 from matrec_dist.settings.resolve import attached, own_features

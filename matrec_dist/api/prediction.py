@@ -13,8 +13,8 @@ from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
 from matrec_dist.data.photos import Source
 from matrec_dist.errors import UNKNOWN, NoEvidence, UnreadablePhoto
+from matrec_dist.execution.runner import Runner, batch_size
 from matrec_dist.pipeline.model import Model
-from matrec_dist.pipeline.runner import Runner, batch_size
 from matrec_dist.store import model_file
 
 

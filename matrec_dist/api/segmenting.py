@@ -18,12 +18,12 @@ from matrec_dist.api.session import Where
 from matrec_dist.data.photos import Photo, Source
 from matrec_dist.data.tables import csv_line, write_csv
 from matrec_dist.errors import UnreadablePhoto, UsageError
+from matrec_dist.execution.runner import batch_size, each, on_opened
 from matrec_dist.features.image import Image
-from matrec_dist.pipeline.runner import batch_size, each, on_opened
+from matrec_dist.learners.segmenter import VOID, likeliest
 from matrec_dist.pipeline.segmentation.model import SegmentationModel
 from matrec_dist.report import segmentation as pictures
 from matrec_dist.report.sheet import png
-from matrec_dist.segmenters.base import VOID, likeliest
 
 
 @dataclass(frozen=True)

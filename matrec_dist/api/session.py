@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, fields
 from importlib import import_module
 from typing import Any, TypeVar
 
-from matrec_dist import files, simd
-from matrec_dist.cluster import forkserver
-from matrec_dist.cluster.connect import connected
-from matrec_dist.cluster.preflight import Needs
-from matrec_dist.cluster.spec import Local, Spec, read_spec
+from matrec_dist import files
 from matrec_dist.data.photos import Photo, Source
 from matrec_dist.errors import DamagedFile, UsageError
-from matrec_dist.pipeline.runner import Runner
+from matrec_dist.execution import forkserver
+from matrec_dist.execution.connect import connected
+from matrec_dist.execution.preflight import Needs
+from matrec_dist.execution.runner import Runner
+from matrec_dist.execution.spec import Local, Spec, read_spec
+from matrec_dist.kernels import simd
 from matrec_dist.pipeline.work import Work
 from matrec_dist.progress import Progress
 from matrec_dist.report import pages

@@ -19,10 +19,10 @@ from matrec_dist.data.photos import USUAL_SIZE, Photo
 from matrec_dist.data.segmentation import annotated_photos, legend_of
 from matrec_dist.data.tables import csv_bytes, read_toml
 from matrec_dist.errors import DamagedFile, UsageError
+from matrec_dist.execution.runner import Runner, each
 from matrec_dist.pipeline import training
 from matrec_dist.pipeline.model import seen
 from matrec_dist.pipeline.previous import Previous
-from matrec_dist.pipeline.runner import Runner, each
 from matrec_dist.pipeline.scan import scan
 from matrec_dist.pipeline.segmentation import training as segmentation_training
 from matrec_dist.pipeline.work import Work

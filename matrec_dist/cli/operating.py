@@ -27,7 +27,7 @@ def submit(context: click.Context, cluster: str | None, dry_run: bool, arguments
     For example: matrec submit --cluster slurm.toml -- search photos -o runs/first
     """
     from matrec_dist import files
-    from matrec_dist.cluster import jobs
+    from matrec_dist.execution import jobs
 
     name, *rest = arguments[arguments[0] == "matrec" :] or [""]
     if name not in LONG:
@@ -53,7 +53,7 @@ def submit(context: click.Context, cluster: str | None, dry_run: bool, arguments
 @options.as_json
 def status(run: str, form: str) -> None:
     """Show a job's state, stage and best features so far."""
-    from matrec_dist.cluster import jobs
+    from matrec_dist.execution import jobs
 
     found = jobs.describe(run)
     if form == "json":
@@ -77,7 +77,7 @@ def status(run: str, form: str) -> None:
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the job ends.")
 def logs(run: str, follow: bool) -> None:
     """Print a submitted job's messages."""
-    from matrec_dist.cluster import jobs
+    from matrec_dist.execution import jobs
 
     shown, active = 0, True
     while active:
@@ -93,7 +93,7 @@ def logs(run: str, follow: bool) -> None:
 @options.path("run")
 def cancel(run: str) -> None:
     """Stop a job and free its workers."""
-    from matrec_dist.cluster import jobs
+    from matrec_dist.execution import jobs
 
     say("cancelled; finished work is kept in the store" if jobs.cancel(run) else "the job had already ended")
 

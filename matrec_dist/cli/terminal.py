@@ -85,7 +85,7 @@ class Bars(Lines):
 @contextmanager
 def watching(run: str | None = None, *, bars: bool = True) -> Iterator[Progress]:
     """Show progress and, for a ``run`` or a submitted job, also record it for `matrec status`."""
-    from matrec_dist.cluster import status
+    from matrec_dist.execution import status
 
     folder = os.environ.get(status.FOLDER_VARIABLE) or (run and status.run_folder(run))
     with _display(bars) as shown, status.tracking(folder, shown) if folder else nullcontext(shown) as progress:

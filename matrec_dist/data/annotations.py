@@ -11,7 +11,7 @@ from PIL import ImageDraw, ImageOps
 
 from matrec_dist.data import decoding
 from matrec_dist.errors import UnreadablePhoto
-from matrec_dist.segmenters.base import VOID
+from matrec_dist.learners.segmenter import VOID
 
 STROKE = 10  # pixels, as LabelMe itself draws lines and points
 

@@ -9,7 +9,7 @@ from matrec_dist import files
 from matrec_dist.data.annotations import Legend
 from matrec_dist.data.tables import clean, read_csv, read_text
 from matrec_dist.errors import UsageError
-from matrec_dist.segmenters.base import VOID
+from matrec_dist.learners.segmenter import VOID
 
 FILES = ("classes.csv", "class_dict.csv", "labelmap.txt", "class_names.txt", "classes.txt")
 VOID_NAMES = {"void", "__ignore__", "ignore", "unlabeled", "unlabelled"}

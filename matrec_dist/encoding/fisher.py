@@ -8,7 +8,7 @@ from annotated_types import Interval
 
 from matrec_dist.encoding.base import Arrays, Encoder, Encoding, KMeans, Sample, Words, principal_axes
 from matrec_dist.features.image import Descriptors
-from matrec_dist.simd import kernel, lanes_from, largest, load, maximum, store, trailing_zeros
+from matrec_dist.kernels.simd import kernel, lanes_from, largest, load, maximum, store, trailing_zeros
 
 EM_STEPS = 10
 NEGLIGIBLE = np.float32(-9.2)  # a posterior under 1e-4 of the largest

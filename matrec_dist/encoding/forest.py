@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matrec_dist.encoding.base import Arrays
-from matrec_dist.simd import inline, kernel
+from matrec_dist.kernels.simd import inline, kernel
 
 VALUE, SUM, DIFFERENCE, DISTANCE, RECTANGLE = range(5)
 _SECOND, _MIRROR = np.array([[0, 1, -1, -1], [1, 1, 1, -1]], np.float32)

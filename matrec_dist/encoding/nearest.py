@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from matrec_dist.simd import WIDE, add_pair_products, greatest, keep_greater, kernel, load, store
+from matrec_dist.kernels.simd import WIDE, add_pair_products, greatest, keep_greater, kernel, load, store
 
 LANES = 32 if WIDE else 8  # centres in a tile; with eight descriptors, the tile stays in registers
 PAIR_LANES = 2 * LANES

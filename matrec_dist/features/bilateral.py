@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from matrec_dist.simd import inline, kernel, load, store
+from matrec_dist.kernels.simd import inline, kernel, load, store
 
 MAX_LEVELS = 64
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from matrec_dist.features.image import Descriptors, Image
-from matrec_dist.simd import kernel
+from matrec_dist.kernels.simd import kernel
 
 SCALES = (2, 8, 16)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from matrec_dist.simd import kernel
+from matrec_dist.kernels.simd import kernel
 
 MIN_CHAIN = 40
 GAIN = 4080  # the largest at which a Sobel response to values in [0, 1] leaves int16 room to spare

@@ -11,7 +11,7 @@ from annotated_types import Interval
 
 from matrec_dist.features.bilateral import bilateral
 from matrec_dist.features.edges import Edges, find_edges, strong
-from matrec_dist.simd import kernel
+from matrec_dist.kernels.simd import kernel
 
 Step = Annotated[int, Interval(ge=1, le=256)]
 

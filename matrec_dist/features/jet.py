@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from matrec_dist.features.image import Descriptors, Image, Step, mirrored
-from matrec_dist.simd import WIDE, aligned_zeros, inline, kernel, load, rearranging, store, total
+from matrec_dist.kernels.simd import WIDE, aligned_zeros, inline, kernel, load, rearranging, store, total
 
 SIGMAS = np.array([0.6, 1.2, 2.0, 3.0])
 RADIUS = 12

@@ -7,7 +7,7 @@ import numpy as np
 from annotated_types import Interval
 
 from matrec_dist.features.image import Descriptors, Image, Step, mirrored
-from matrec_dist.simd import kernel
+from matrec_dist.kernels.simd import kernel
 
 Width = Annotated[int, Interval(ge=1, le=15)]
 

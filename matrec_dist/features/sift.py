@@ -7,7 +7,7 @@ import numpy as np
 from annotated_types import Interval
 
 from matrec_dist.features.image import Descriptors, Gradients, Image, Step
-from matrec_dist.simd import aligned_zeros, bin_shares, inline, kernel, load, minimum, rearranging, store, total
+from matrec_dist.kernels.simd import aligned_zeros, bin_shares, inline, kernel, load, minimum, rearranging, store, total
 
 Cell = Annotated[int, Interval(ge=2, le=64)]
 Contrast = Annotated[float, Interval(ge=0, le=1)]

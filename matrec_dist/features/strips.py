@@ -3,7 +3,7 @@
 import numpy as np
 
 from matrec_dist.features.image import Descriptors, Image
-from matrec_dist.simd import bin_shares, kernel, load, store, total
+from matrec_dist.kernels.simd import bin_shares, kernel, load, store, total
 
 CELLS, BINS = 6, 12
 LENGTH, WIDTH = 18, 3

@@ -9,8 +9,8 @@ import numpy as np
 
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.files import digest
+from matrec_dist.learners.calibration import calibrate
 from matrec_dist.metrics import mean_class_accuracy
-from matrec_dist.models.calibration import calibrate
 from matrec_dist.pipeline.design import Design
 from matrec_dist.pipeline.fitting import Job
 from matrec_dist.pipeline.protocol import TEST

@@ -6,9 +6,9 @@ from math import prod
 
 import numpy as np
 
-from matrec_dist.models.base import Block, balanced_subset, chunks
-from matrec_dist.models.calibration import ABSENT
-from matrec_dist.models.familiarity import embedded
+from matrec_dist.learners.base import Block, balanced_subset, chunks
+from matrec_dist.learners.calibration import ABSENT
+from matrec_dist.learners.familiarity import embedded
 from matrec_dist.pipeline.design import Design, Matrix
 from matrec_dist.pipeline.protocol import NEVER_HELD_OUT, TEST
 from matrec_dist.settings.recipe import Branch, Recipe

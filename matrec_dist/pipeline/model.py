@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, PositiveFloat
 from matrec_dist.data.photos import Source
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.files import digest
-from matrec_dist.models.base import Block
-from matrec_dist.models.calibration import probabilities
+from matrec_dist.learners.base import Block
+from matrec_dist.learners.calibration import probabilities
 from matrec_dist.pipeline.extraction import Extracted, Output, extract, require_evidence
 from matrec_dist.pipeline.fitting import all_scores, blocks_of
 from matrec_dist.settings.options import STRICT

@@ -6,7 +6,7 @@ from matrec_dist.data import splits
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.splits import Split
 from matrec_dist.errors import MatrecError, UsageError
-from matrec_dist.models.base import balanced_subset
+from matrec_dist.learners.base import balanced_subset
 from matrec_dist.settings.schema import Protocol
 
 # A photo's role in a split. From 0 up, it is a training photo held out in that validation fold.

@@ -10,10 +10,10 @@ from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing
 from matrec_dist.data.photos import READER_VERSION, Photo, Skipped
 from matrec_dist.errors import UnreadablePhoto
+from matrec_dist.execution.runner import Runner, batch_size, each
 from matrec_dist.features.image import Image
 from matrec_dist.files import digest
 from matrec_dist.pipeline import copies
-from matrec_dist.pipeline.runner import Runner, batch_size, each
 from matrec_dist.pipeline.work import Row, Work
 from matrec_dist.store.store import Store
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.splits import Split
-from matrec_dist.models import familiarity
-from matrec_dist.models.calibration import probabilities
+from matrec_dist.learners import familiarity
+from matrec_dist.learners.calibration import probabilities
 from matrec_dist.pipeline import protocol, vectors
 from matrec_dist.pipeline.design import Design
 from matrec_dist.pipeline.experiment import Experiment

@@ -11,10 +11,10 @@ from matrec_dist.data.photos import Photo
 from matrec_dist.encoding.base import Sample
 from matrec_dist.encoding.direct import draw
 from matrec_dist.errors import DamagedFile
+from matrec_dist.execution.kmeans import kmeans
 from matrec_dist.files import digest
-from matrec_dist.models.base import balanced_subset
+from matrec_dist.learners.base import balanced_subset
 from matrec_dist.pipeline.extraction import Extracted, Output, extract
-from matrec_dist.pipeline.kmeans import kmeans
 from matrec_dist.pipeline.work import Filled, Row, Work, rows_of
 from matrec_dist.settings.recipe import Branch
 from matrec_dist.store.archive import Arrays

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo
 from matrec_dist.errors import MatrecError, UnreadablePhoto
-from matrec_dist.pipeline.runner import Runner, batch_size
+from matrec_dist.execution.runner import Runner, batch_size
 from matrec_dist.store.archive import Arrays
 from matrec_dist.store.lease import Lease
 from matrec_dist.store.store import Kind, Place, Store

@@ -10,7 +10,7 @@ from matrec_dist import metrics
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.splits import Split
 from matrec_dist.data.tables import csv_bytes
-from matrec_dist.models.calibration import probabilities
+from matrec_dist.learners.calibration import probabilities
 from matrec_dist.pipeline.selection import Selection, Trial
 from matrec_dist.pipeline.training import Outcome
 

@@ -12,11 +12,11 @@ from matrec_dist import metrics
 from matrec_dist.data.photos import Photo, read_labelled
 from matrec_dist.data.tables import csv_bytes
 from matrec_dist.features.image import resize
+from matrec_dist.learners.segmenter import VOID, likeliest
 from matrec_dist.pipeline.segmentation.model import SegmentationModel
 from matrec_dist.pipeline.segmentation.training import SegmentationOutcome
 from matrec_dist.report import pages, results
 from matrec_dist.report.classification import confusion_context
-from matrec_dist.segmenters.base import VOID, likeliest
 
 SHOWN = 6  # best photos, and as many worst
 LEAST_IN_LEGEND = 0.005

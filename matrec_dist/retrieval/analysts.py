@@ -11,14 +11,14 @@ import numpy as np
 
 from matrec_dist.data.photos import ArrayPhoto, Source
 from matrec_dist.errors import UnreadablePhoto
+from matrec_dist.execution.runner import each, on_opened
 from matrec_dist.features.image import Image, resize_mask
 from matrec_dist.files import digest
-from matrec_dist.models import familiarity
-from matrec_dist.models.calibration import probabilities
+from matrec_dist.learners import familiarity
+from matrec_dist.learners.calibration import probabilities
 from matrec_dist.networks import weights
 from matrec_dist.pipeline.extraction import Extracted, describe, extract, require_evidence
 from matrec_dist.pipeline.model import Model
-from matrec_dist.pipeline.runner import each, on_opened
 from matrec_dist.pipeline.segmentation.model import SegmentationModel
 from matrec_dist.retrieval.catalogue import OUTSIDE
 from matrec_dist.retrieval.regions import Region

@@ -10,10 +10,9 @@ from matrec_dist.encoding import ENCODINGS
 from matrec_dist.encoding.base import Encoding
 from matrec_dist.features.feature import Feature
 from matrec_dist.files import digest
-from matrec_dist.models import CLASSIFIERS
-from matrec_dist.models.base import Classifier
-from matrec_dist.segmenters import SEGMENTERS
-from matrec_dist.segmenters.base import Segmenter
+from matrec_dist.learners import CLASSIFIERS, SEGMENTERS
+from matrec_dist.learners.base import Classifier
+from matrec_dist.learners.segmenter import Segmenter
 from matrec_dist.settings.options import STRICT
 
 Size = Annotated[int, Field(ge=16, le=8192)]

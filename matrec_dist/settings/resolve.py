@@ -9,7 +9,7 @@ from matrec_dist.encoding.histogram import Histogram
 from matrec_dist.errors import MatrecError, UsageError
 from matrec_dist.features import FEATURES, custom
 from matrec_dist.features.feature import Feature
-from matrec_dist.models import CLASSIFIERS
+from matrec_dist.learners import CLASSIFIERS
 from matrec_dist.settings.layers import Assignment
 from matrec_dist.settings.names import unknown
 from matrec_dist.settings.options import as_list, checked, option_names, validated

@@ -12,7 +12,7 @@ from matrec_dist.features.image import Image
 from matrec_dist.features.network import IMAGE_TEXT, PATCHES, deep, deep_tokens
 from matrec_dist.networks import weights
 from tests.helpers import matrec, rows, save, texture
-from tests.test_segmentation import pixel_accuracy
+from tests.pipeline.test_segmentation import pixel_accuracy
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from distributed.security import Security
 
+from tests.execution.test_jobs import state
 from tests.helpers import answers, matrec, wait_for
 from tests.integration.conftest import BIN, free_port, listening
-from tests.test_jobs import state
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 

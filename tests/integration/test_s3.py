@@ -5,9 +5,9 @@ import fsspec
 import pytest
 from distributed.security import Security
 
+from tests.execution.test_jobs import state
 from tests.helpers import answers, matrec, rows, wait_for
 from tests.integration.conftest import BIN, free_port, listening
-from tests.test_jobs import state
 
 SECRET = "dummy-secret-for-tests"
 

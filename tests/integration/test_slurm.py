@@ -8,9 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.execution.test_jobs import state
 from tests.helpers import answers, matrec, wait_for
 from tests.integration.conftest import free_port
-from tests.test_jobs import state
 
 CLUSTER = 'kind = "slurm"\nworkers = 2\nhost = "127.0.0.1"\n'
 

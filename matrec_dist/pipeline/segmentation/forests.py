@@ -10,14 +10,14 @@ from matrec_dist.data.photos import Photo, read_labelled
 from matrec_dist.encoding import forest
 from matrec_dist.encoding.forest import Forest
 from matrec_dist.encoding.textons import texton_tree
+from matrec_dist.execution.runner import each
 from matrec_dist.features.image import Image
+from matrec_dist.learners import STF, image_prior, stf
+from matrec_dist.learners.augmentation import altered
+from matrec_dist.learners.segmenter import VOID, cell_labels
 from matrec_dist.pipeline import vectors
-from matrec_dist.pipeline.runner import each
 from matrec_dist.pipeline.segmentation.lessons import Lessons, PhotosFailed, photo_rng
 from matrec_dist.pipeline.segmentation.model import prior_blocks
-from matrec_dist.segmenters import STF, prior, stf
-from matrec_dist.segmenters.augmentation import altered
-from matrec_dist.segmenters.base import VOID, cell_labels
 from matrec_dist.settings.recipe import Branch
 from matrec_dist.store.archive import Arrays
 from matrec_dist.store.store import Place, Store
@@ -142,7 +142,7 @@ def _prior(
 ) -> Arrays:
     parts = [store.read(*item) for item in stored]
     blocks = prior_blocks(branches, [part[0] for part in parts])
-    state = prior.learn(np.concatenate(parts, axis=1, dtype=np.float32), present, blocks, seed)
+    state = image_prior.learn(np.concatenate(parts, axis=1, dtype=np.float32), present, blocks, seed)
     halved = {name: state[name].astype(np.float16) for name in ("weights", "support")}
     return state | halved | {"exempt": present.mean(axis=0) > 0.9}
 
@@ -172,7 +172,7 @@ def train_forests(lessons: Lessons, settings: STF) -> tuple[dict[str, Arrays], d
         stored = [(columns[0], bags), *((c.key, [places[c.key][dataset.keys[i]] for i in photos]) for c in extra)]
         tasks = {}
         for name, among in (("train", lessons.teachers), ("all", photos)):
-            rows = np.flatnonzero(np.isin(photos, lessons.bounded(among, prior.MOST_IMAGES)))
+            rows = np.flatnonzero(np.isin(photos, lessons.bounded(among, image_prior.MOST_IMAGES)))
             inputs = [(column, [held[row] for row in rows]) for column, held in stored]
             weights = [branch.weight for branch in lessons.recipe.branches]
             fit = lessons.key(name, [column for column, _ in stored], weights, photos=photos[rows])

@@ -10,7 +10,7 @@ import numpy as np
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.errors import MatrecError
 from matrec_dist.files import digest
-from matrec_dist.models.base import balanced_subset
+from matrec_dist.learners.base import balanced_subset
 from matrec_dist.pipeline.work import ComputeAll, Row, Work
 from matrec_dist.settings.recipe import Recipe
 from matrec_dist.store.archive import Arrays

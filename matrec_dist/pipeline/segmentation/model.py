@@ -11,14 +11,14 @@ from pydantic import BaseModel, Field
 from matrec_dist.encoding.base import Arrays, Kind
 from matrec_dist.errors import MatrecError
 from matrec_dist.features.image import Image
-from matrec_dist.models.base import Block
-from matrec_dist.models.familiarity import embedded
+from matrec_dist.learners import STF, TokenClassifier, image_prior
+from matrec_dist.learners.base import Block
+from matrec_dist.learners.familiarity import embedded
+from matrec_dist.learners.segmenter import VOID, normalised
+from matrec_dist.learners.stf import SegmentationForest, TextonForest
 from matrec_dist.pipeline.extraction import describe
 from matrec_dist.pipeline.fitting import blocks_of
 from matrec_dist.pipeline.model import Trained
-from matrec_dist.segmenters import STF, TokenClassifier, prior
-from matrec_dist.segmenters.base import VOID, normalised
-from matrec_dist.segmenters.stf import SegmentationForest, TextonForest
 from matrec_dist.settings.options import STRICT
 from matrec_dist.settings.recipe import Branch, Recipe
 
@@ -80,7 +80,7 @@ class SegmentationModel(Trained):
             if "prior" in self.stages:
                 parts = [survey.bag, *(encode(describe(branch, [image])[0]) for branch, encode in self.outputs)]
                 x = np.concatenate(parts, dtype=np.float32)[None]
-                chances = prior.chances(self.prior, x, prior_blocks(self.recipe.branches, parts))[0]
+                chances = image_prior.chances(self.prior, x, prior_blocks(self.recipe.branches, parts))[0]
             coarse = self.segments.probabilities(survey.planes) if "segments" in self.stages else survey.regions + 1e-6
             found.append(Evidence(coarse, chances, survey.bag, "counts"))
         return found

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from matrec_dist.data.photos import Photo, read_labelled
-from matrec_dist.pipeline.runner import each, on_opened
+from matrec_dist.execution.runner import each, on_opened
+from matrec_dist.learners import TokenClassifier
+from matrec_dist.learners.segmenter import balanced_draw, cell_labels
 from matrec_dist.pipeline.segmentation.lessons import Lessons, photo_rng
 from matrec_dist.pipeline.segmentation.model import token_grids
-from matrec_dist.segmenters import TokenClassifier
-from matrec_dist.segmenters.base import balanced_draw, cell_labels
 from matrec_dist.settings.recipe import Branch
 from matrec_dist.store.archive import Arrays
 from matrec_dist.store.store import Place, Store

@@ -13,18 +13,18 @@ from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo, load, pixel_labels, read_labelled
 from matrec_dist.data.splits import Split
 from matrec_dist.errors import MatrecError
+from matrec_dist.execution.resident import Resident
+from matrec_dist.execution.runner import each, on_opened
 from matrec_dist.files import digest
+from matrec_dist.learners import STF, TokenClassifier, image_prior
+from matrec_dist.learners.segmenter import VOID, cell_counts, likeliest
 from matrec_dist.pipeline import protocol
 from matrec_dist.pipeline.model import fingerprints
-from matrec_dist.pipeline.resident import Resident
-from matrec_dist.pipeline.runner import each, on_opened
 from matrec_dist.pipeline.segmentation.forests import train_forests
 from matrec_dist.pipeline.segmentation.lessons import Lessons, PhotosFailed
 from matrec_dist.pipeline.segmentation.model import SegmentationDescription, SegmentationModel
 from matrec_dist.pipeline.segmentation.tokens import train_tokens
 from matrec_dist.pipeline.work import Work, rows_of
-from matrec_dist.segmenters import STF, TokenClassifier, prior
-from matrec_dist.segmenters.base import VOID, cell_counts, likeliest
 from matrec_dist.settings.plan import Plan
 from matrec_dist.store import model_file
 from matrec_dist.store.archive import Arrays
@@ -163,7 +163,7 @@ def _evidence(model: SegmentationModel, photos: list[Photo]) -> list[Any]:
 
 def _tune(store: Store, stored: Sequence[tuple[str, Sequence[Place]]], areas: np.ndarray) -> Arrays:
     coarse, truths, chances = (store.read_each(*item) for item in stored)
-    softening, gains = prior.tune(coarse, truths, np.stack(chances), areas)
+    softening, gains = image_prior.tune(coarse, truths, np.stack(chances), areas)
     return {"softening": np.array(softening, np.float32), "gains": gains * (areas > 0)}
 
 

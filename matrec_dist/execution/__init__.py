@@ -1,0 +1,1 @@
+"""Where tasks run, and the only code that touches Dask."""

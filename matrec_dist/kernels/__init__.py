@@ -1,0 +1,1 @@
+"""Numba's options and the vector helpers."""

@@ -1,0 +1,41 @@
+"""A linear classifier on a network's patch tokens."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Interval
+
+from matrec_dist.encoding.base import Arrays
+from matrec_dist.learners.calibration import ABSENT, probabilities
+from matrec_dist.learners.segmenter import Segmenter
+
+
+@dataclass
+class TokenClassifier(Segmenter):
+    c: Annotated[float, Interval(gt=0, le=1e6)] = 0.002
+    cells: Annotated[int, Interval(ge=100, le=1_000_000)] = 100_000  #: tokens that it learns from
+    accepts = ("descriptors",)
+
+    def learn(self, tokens: np.ndarray, y: np.ndarray, classes: int) -> Arrays:
+        """Multinomial logistic regression, with classes weighted by the root of their rarity."""
+        from sklearn.linear_model import LogisticRegression
+
+        x = tokens.astype(np.float32)
+        mean, spread = x.mean(axis=0), x.std(axis=0) + 1e-6
+        x -= mean
+        x /= spread
+        rarity = np.bincount(y)[y] ** -0.5
+        with warnings.catch_warnings(action="ignore"):  # stopping early is part of the regularisation
+            fitted = LogisticRegression(C=self.c, max_iter=100).fit(x, y, rarity / rarity.mean())
+        weights, bias = np.zeros((classes, x.shape[1]), np.float32), np.full(classes, ABSENT, np.float32)
+        bias[fitted.classes_] = 0
+        rows = fitted.classes_[-len(fitted.coef_) :]  # with two classes, only the second has weights
+        weights[rows] = fitted.coef_ / spread
+        bias[rows] = fitted.intercept_ - weights[rows] @ mean
+        return {"weights": weights, "bias": bias}
+
+    def probabilities(self, state: Arrays, grid: np.ndarray) -> np.ndarray:
+        scores = grid.reshape(-1, grid.shape[2]) @ state["weights"].T + state["bias"]
+        return probabilities(scores, 1.0).astype(np.float32).reshape(*grid.shape[:2], -1)
