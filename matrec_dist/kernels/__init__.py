@@ -1,1 +1,1 @@
-"""Numba's options and the vector helpers."""
+"""What the tuned kernels are made with: Numba's options, its cache, and portable vectors."""
