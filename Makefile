@@ -26,7 +26,7 @@ lint: install
 
 # Needs the programs that .ci/run installs.
 integration: install
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[hpc,kubernetes,s3,deep]'
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[hpc,kubernetes,s3,reference]'
 	$(BIN)/pytest -q tests/integration/test_*.py
 
 # PyTorch is left out, so that each machine can take the build that suits it.

@@ -1,20 +1,25 @@
 """A pretrained network as a feature: one vector pooled inside the mask, or its patch tokens."""
 
 import os
-import shutil
-from itertools import groupby
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Interval
 
+from matrec_dist.errors import UsageError
 from matrec_dist.features.image import Descriptors, Image, resize, resize_mask
-from matrec_dist.networks import weights as network_weights
+from matrec_dist.networks import runtime, text
+from matrec_dist.networks.architecture import image_architecture
+from matrec_dist.networks.images import image_tower
+from matrec_dist.networks.weights import find
 
 IMAGE_TEXT, PATCHES = "google/siglip2-base-patch16-224", "facebook/dinov2-small"
 Side = Annotated[int, Interval(ge=0, le=2048)]
 Device = Literal["auto", "cpu", "cuda"]
-Precision = Literal["auto", "float32", "bfloat16"]
+Precision = Literal["auto", "int8", "float32", "bfloat16"]
+#: A branch's settings: the keyword parameters of `deep` or `deep_tokens`.
+Options = Mapping[str, Any]
 
 
 def deep(
@@ -26,16 +31,28 @@ def deep(
     precision: Precision = "auto",
     device: Device = "auto",
 ) -> list[Descriptors]:
-    """The mask's bounding box, squeezed to ``side`` pixels square (0: the network's own size), as a unit vector."""
-    from matrec_dist.networks.towers import image_tower
+    """One vector for each image, from the mask's bounding box, squeezed to a square.
 
-    tower = image_tower(network, weights, device, precision)
+    Parameters
+    ----------
+    network
+        A hub name or a folder.
+    weights
+        The network's checksum, which `pin` fills in.
+    side
+        The square's side in pixels; 0 is the network's own.
+    precision
+        See `exact_precision`.
+    """
+    tower = image_tower(network, weights, device, exact_precision(precision, weights, device))
     cells = max(1, (side or tower.side) // tower.patch)
-    boxes = [tuple(slice(*np.flatnonzero(i.mask.any(axis=a))[[0, -1]] + (0, 1)) for a in (1, 0)) for i in images]
-    pairs = list(zip(images, boxes, strict=True))
-    pixels = np.stack([_squeezed(image.rgb[box], cells * tower.patch, cells * tower.patch) for image, box in pairs])
-    inside = np.stack([resize_mask(image.mask[box], (cells, cells)).ravel() for image, box in pairs])
-    return [image.summarise(vector) for image, vector in zip(images, tower.pooled(pixels, inside), strict=True)]
+    found = []
+    for image in images:
+        box = _bounding_box(image.mask)
+        pixels = squeeze(image.rgb[box], cells * tower.patch, cells * tower.patch)
+        inside = resize_mask(image.mask[box], (cells, cells))
+        found.append(image.summarise(tower.pooled(pixels, inside)))
+    return found
 
 
 def deep_tokens(
@@ -47,53 +64,85 @@ def deep_tokens(
     precision: Precision = "auto",
     device: Device = "auto",
 ) -> list[Descriptors]:
-    """A descriptor for each patch inside the mask, the photo's longer side being resized to ``side`` pixels."""
-    from matrec_dist.networks.towers import image_tower
+    """A descriptor for each patch inside the mask, the photo's longer side being resized to ``side`` pixels.
 
-    tower, found = image_tower(network, weights, device, precision), []
-
-    def grid(image: Image) -> tuple[int, int]:
+    The other parameters are those of `deep`.
+    """
+    tower = image_tower(network, weights, device, exact_precision(precision, weights, device))
+    found = []
+    for image in images:
         scale = (side or tower.side) / tower.patch / max(image.shape)
-        return max(1, round(image.shape[0] * scale)), max(1, round(image.shape[1] * scale))
-
-    for (rows, columns), run in groupby(images, grid):
-        alike = list(run)
-        pixels = np.stack([_squeezed(image.rgb, rows * tower.patch, columns * tower.patch) for image in alike])
-        for image, tokens in zip(alike, tower.tokens(pixels), strict=True):
-            inside = resize_mask(image.mask, (rows, columns))
-            points = (np.argwhere(inside) + 0.5) * np.divide(image.shape, (rows, columns)) - 0.5
-            found.append(image.describe(tokens[inside.ravel()], points, image.shape[0] / rows))
+        rows, columns = (max(1, round(length * scale)) for length in image.shape)
+        tokens = tower.tokens(squeeze(image.rgb, rows * tower.patch, columns * tower.patch))
+        inside = resize_mask(image.mask, (rows, columns))
+        centres = (np.argwhere(inside) + 0.5) * np.divide(image.shape, (rows, columns)) - 0.5
+        found.append(image.describe(tokens[inside], centres, image.shape[0] / rows))
     return found
 
 
-def _squeezed(rgb: np.ndarray, height: int, width: int) -> np.ndarray:
-    """One axis at a time, since one may shrink while the other grows."""
+def squeeze(rgb: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Resize one axis at a time, since one may shrink while the other grows."""
     return resize(resize(rgb, (height, rgb.shape[1])), (height, width))
 
 
+def _bounding_box(mask: np.ndarray) -> tuple[slice, slice]:
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+
+
+def reads_text(options: Options) -> bool:
+    """Whether the network of these settings has a text side."""
+    return find(options["network"], options["weights"]).reads_text
+
+
+def phrase_vectors(options: Options, phrases: Sequence[str]) -> np.ndarray:
+    """``(phrases, dims)`` unit vectors, whose dot products with `text_comparable` vectors say how well each fits."""
+    precision = exact_precision(options["precision"], options["weights"], "cpu")
+    return text.embed_phrases(phrases, options["network"], options["weights"], precision)
+
+
+def text_comparable(options: Options, vectors: np.ndarray) -> np.ndarray:
+    """Of vectors that `deep` gave with these settings, the network's own pooled unit vectors."""
+    return vectors[..., : image_architecture(find(options["network"], options["weights"])).width]
+
+
+def exact_precision(precision: str, weights: str, device: str) -> str:
+    """``int8`` or ``float32``, which is what a model and its store keys record.
+
+    ``auto`` is int8 on a processor and float32 on a GPU. Settings that name their ``weights`` and still say ``auto``
+    are an earlier release's, which computed in floating point. ``bfloat16`` is computed in float32.
+    """
+    if precision == "auto" and not weights and not runtime.uses_gpu(device):
+        return "int8"
+    return "int8" if precision == "int8" else "float32"
+
+
 def pin(options: dict[str, Any]) -> dict[str, Any]:
-    """Find the weights now, and record exactly which they are."""
-    name = options["network"]
-    path = network_weights.verified(name, options["weights"])
-    if options["device"] == "cuda":
-        from matrec_dist.networks.towers import placement
-
-        placement("cuda", options["precision"])
-    local = os.path.isdir(os.path.expanduser(name))
-    return options | {"network": str(path.absolute()) if local else name, "weights": network_weights.checksum(path)}
-
-
-def memory(options: dict[str, Any]) -> int:
-    return network_weights.memory(network_weights.folder(options["network"]))
+    """Find the weights now, and record exactly which they are and in what precision they run."""
+    name, device = options["network"], options["device"]
+    precision = exact_precision(options["precision"], options["weights"], device)
+    if device == "cuda" and runtime.uses_gpu(device) and precision == "int8":
+        raise UsageError("int8 runs on processors only; leave out --device cuda, or train with --set precision=float32")
+    network = find(name, options["weights"])
+    if os.path.isdir(os.path.expanduser(name)):
+        name = str(network.folder.absolute())
+    return options | {"network": name, "weights": network.checksum, "precision": precision}
 
 
-def gpu_room(options: dict[str, Any]) -> int | None:
-    if options["device"] == "cpu" or not shutil.which("nvidia-smi"):  # which spares most machines PyTorch's import
+def memory(options: Options) -> int:
+    """A worker's bytes: what any worker needs, and the image tower's weights."""
+    tower = image_architecture(find(options["network"], options["weights"]))
+    parameters = 12 * tower.width**2 * tower.depth
+    spare = 2**29  # of the usual 1 GB, which smaller networks fit into
+    return 2**30 + max(0, parameters * np.dtype(options["precision"]).itemsize - spare)
+
+
+def gpu_room(options: Options) -> int | None:
+    """How many workers the GPU has memory for, if these settings run on it."""
+    if options["precision"] == "int8" or not runtime.uses_gpu(options["device"]):
         return None
-    from matrec_dist.networks.towers import free_gpu_bytes
-
-    free = free_gpu_bytes()
-    return None if free is None else max(1, free // memory(options))
+    free = runtime.free_gpu_bytes()
+    return None if free is None else max(1, free // (2 * memory(options)))  # CUDA's context and arena take as much
 
 
 HOOKS: dict[str, Any] = {"pin": pin, "memory": memory, "gpu_room": gpu_room}

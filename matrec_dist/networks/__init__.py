@@ -1,1 +1,1 @@
-"""Pretrained networks: finding their weights, and running them. PyTorch is imported only to run one."""
+"""Pretrained networks: finding their weights, turning them into ONNX graphs, and running those on ONNX Runtime."""

@@ -2,93 +2,155 @@
 
 import hashlib
 import json
-import logging
-import re
-import sys
-from contextlib import suppress
-from functools import lru_cache
-from importlib.util import find_spec
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from matrec_dist.errors import MatrecError
+from matrec_dist.networks import cache, hub
 
-#: Never a pickle, and never code.
-FILES = ["*.json", "*.safetensors", "*.model"]
 FAMILIES = ("siglip", "siglip_vision_model", "dinov2", "dinov2_with_registers", "vit")
+PREPROCESSING = "preprocessor_config.json"
+WEIGHTS = ("config.json", "*.safetensors")
+HASHED_EVERY_TIME = 2**20  # bytes; the checksums of larger files are cached
 
 
-def folder(network: str) -> Path:
-    """A local folder, else the hub's cache, else a download."""
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise MatrecError("pretrained networks need matrec's `deep` extra: in the checkout, pip install '.[deep]'")
-    path = Path(network).expanduser()
-    if not path.is_dir():
-        path = _from_hub(network)
-    if not _complete(path):
-        raise MatrecError(f"{network} needs a config.json and weights in .safetensors files")
-    if (family := config(path).get("model_type")) not in FAMILIES:
-        raise MatrecError(f"{network} is a {family} network; choose one of SigLIP, DINOv2 or ViT")
-    return path
+@dataclass(frozen=True)
+class Network:
+    """A folder of pretrained weights, as the Hugging Face hub lays them out."""
+
+    folder: Path
+    checksum: str
+    #: False only for an earlier release's model, trained while the folder had no `PREPROCESSING` file.
+    preprocessed: bool = True
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return read_json(self.folder / "config.json")
+
+    @property
+    def reads_text(self) -> bool:
+        return "text_config" in self.config
+
+    @property
+    def normalisation(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and standard deviation of red, green and blue, on a scale of 255."""
+        given = read_json(self.folder / PREPROCESSING) if self.preprocessed else {}
+        mean = np.full(3, given.get("image_mean", 0.5), np.float32)
+        deviation = np.full(3, given.get("image_std", 0.5), np.float32)
+        return 255 * mean, 255 * deviation
+
+    @cached_property
+    def tensor_files(self) -> dict[str, Path]:
+        """The file that holds each tensor, by the tensor's name."""
+        found: dict[str, Path] = {}
+        for file in sorted(self.folder.glob("*.safetensors")):
+            with _open_tensors(file) as tensors:
+                found |= dict.fromkeys(tensors.keys(), file)
+        return found
+
+    def tensor(self, name: str, rows: Sequence[int] | None = None) -> np.ndarray:
+        """A tensor as float32, or only some of its ``rows``. The file is mapped meanwhile, and no longer."""
+        if name not in self.tensor_files:
+            raise MatrecError(f"the network in {self.folder} lacks weights such as {name}")
+        with _open_tensors(self.tensor_files[name]) as tensors:
+            stored = tensors.get_slice(name)
+            if stored.get_dtype() == "BF16":
+                import ml_dtypes  # noqa: F401  (teaches NumPy that type)
+            if rows is None:
+                return np.asarray(tensors.get_tensor(name), np.float32)
+            return np.concatenate([stored[row : row + 1] for row in rows]).astype(np.float32)
 
 
-def _complete(path: Path) -> bool:
-    return (path / "config.json").exists() and any(path.glob("*.safetensors"))
+def find(name: str, checksum: str = "", also: Sequence[str] = ()) -> Network:
+    """Find a network: in a folder, else in the hub's cache, else by a download.
 
+    Parameters
+    ----------
+    name
+        A folder or a hub name.
+    checksum
+        If given, other weights are refused.
+    also
+        Files that must be there beside the weights.
+    """
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        folder = hub.snapshot(name, [*WEIGHTS, PREPROCESSING, *also])
+    _require(folder, [*WEIGHTS, *also])
+    family = read_json(folder / "config.json").get("model_type")
+    if family not in FAMILIES:
+        raise MatrecError(f"{name} is a {family} network; choose one of SigLIP, DINOv2 or ViT")
 
-def _from_hub(name: str) -> Path:
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        raise MatrecError(f"the network {name} is neither a folder here nor a hub name; give its folder with --network")
-    from huggingface_hub import snapshot_download, utils
-
-    if not sys.stderr.isatty():
-        utils.disable_progress_bars()
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    with suppress(OSError):
-        if _complete(cached := Path(snapshot_download(name, allow_patterns=FILES, local_files_only=True))):
-            return cached
-    try:
-        return Path(snapshot_download(name, allow_patterns=FILES))
-    except Exception as error:
+    hashes = [_sha256(file) for file in [*sorted(folder.glob("*.safetensors")), folder / "config.json"]]
+    if checksum == _joined(hashes):
+        return Network(folder, checksum, preprocessed=False)
+    _require(folder, [PREPROCESSING])
+    found = _joined([*hashes, _sha256(folder / PREPROCESSING)])
+    if checksum and found != checksum:
         raise MatrecError(
-            f"the network {name} is not in the Hugging Face cache and cannot be downloaded "
-            f"({type(error).__name__}); check the name and the connection, or give its folder with --network"
-        ) from None
+            f"{name} has other weights ({found[:12]}) than those needed ({checksum[:12]}); "
+            "give their folder with --network, or train again"
+        )
+    return Network(folder, found)
 
 
-def config(path: Path, name: str = "config.json") -> dict[str, Any]:
+def read_json(file: Path) -> dict[str, Any]:
+    """One of a network's files of settings."""
     try:
-        return json.loads((path / name).read_bytes()) if (path / name).exists() else {}
+        settings = json.loads(file.read_bytes())
     except ValueError as error:
-        raise MatrecError(f"{path / name} is not valid JSON: {error}") from None
+        raise MatrecError(f"{file} is not valid JSON: {error}") from None
+    if not isinstance(settings, dict):
+        raise MatrecError(f"{file} must hold a JSON object; copy it again from where the network came from")
+    return settings
 
 
-def checksum(path: Path) -> str:
-    """Of the weights, and of the files that say how to run them."""
-    parts = [*sorted(path.glob("*.safetensors")), path / "config.json", path / "preprocessor_config.json"]
-    hashes = [_sha256(part.resolve(), part.stat().st_ctime_ns) for part in parts if part.exists()]
+def _require(folder: Path, needed: Sequence[str]) -> None:
+    missing = hub.missing_files(folder, needed)
+    if missing:
+        raise MatrecError(f"the network in {folder} lacks {' and '.join(missing)}; copy its whole folder")
+
+
+def _open_tensors(file: Path) -> Any:
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        return safe_open(file, framework="numpy")
+    except SafetensorError as error:
+        raise MatrecError(f"{file} does not load ({error}); copy or download it again") from None
+
+
+def _joined(hashes: Sequence[str]) -> str:
     return hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 
-@lru_cache(maxsize=64)
-def _sha256(file: Path, changed: int) -> str:
+def _sha256(file: Path) -> str:
+    file = file.resolve()
     if file.parent.name == "blobs" and len(file.name) == 64:  # the hub's cache names large files by it
         return file.name
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+    def compute() -> str:
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
+    def write(folder: Path) -> None:
+        (folder / "sha256").write_text(compute())
+
+    status = file.stat()
+    if status.st_size <= HASHED_EVERY_TIME:
+        return compute()
+    identity = f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return (cache.entry("checksums", identity, write) / "sha256").read_text()
 
 
-def verified(network: str, wanted: str) -> Path:
-    path = folder(network)
-    if wanted and (found := checksum(path)) != wanted:
-        raise MatrecError(
-            f"{network} has other weights ({found[:12]}) than those needed ({wanted[:12]}); "
-            "give their folder with --network, or train again"
-        )
-    return path
+def folder(network: str) -> Path:
+    return find(network).folder
 
 
-def memory(path: Path) -> int:
-    """A worker's bytes: PyTorch, a batch, and the weights. Of an image-text network, only the image side loads."""
-    size = sum(part.stat().st_size for part in path.glob("*.safetensors"))
-    return 2**30 + (size // 2 if "text_config" in config(path) else size)
+def config(path: Path) -> dict[str, Any]:
+    return read_json(path / "config.json")

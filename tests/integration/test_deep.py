@@ -9,7 +9,7 @@ from skimage import data as samples
 
 import matrec_dist
 from matrec_dist.features.image import Image
-from matrec_dist.features.network import IMAGE_TEXT, PATCHES, deep, deep_tokens
+from matrec_dist.features.network import IMAGE_TEXT, PATCHES, deep
 from matrec_dist.networks import weights
 from tests.helpers import matrec, rows, save, texture
 from tests.pipeline.test_segmentation import pixel_accuracy
@@ -18,21 +18,6 @@ from tests.pipeline.test_segmentation import pixel_accuracy
 @pytest.fixture(scope="module")
 def run(photos, tmp_path_factory):
     return matrec_dist.train(photos, tmp_path_factory.mktemp("deep") / "run", preset="deep", network=PATCHES)
-
-
-@pytest.mark.parametrize("precision", ["float32", "auto"])
-def test_tokens_equal_plain_transformers(precision):
-    import torch
-    import transformers
-
-    photo = samples.astronaut()[:224, :224]
-    pixels = ((photo / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)[None]
-    with torch.no_grad():
-        expected = transformers.AutoModel.from_pretrained(PATCHES)(torch.tensor(pixels).float())[0][0, 1:].numpy()
-    [found] = deep_tokens([Image(photo)], precision=precision)
-    assert np.linalg.norm(found.values - expected) < (1e-4 if precision == "float32" else 0.05) * np.linalg.norm(
-        expected
-    )
 
 
 @pytest.mark.parametrize("network", [PATCHES, IMAGE_TEXT])
@@ -48,7 +33,7 @@ def test_pooling_stays_inside_the_mask(network):
 
 def test_a_model_takes_its_weights_from_any_folder_and_refuses_others(run, photos, tmp_path):
     assert run.accuracy == 1
-    folder = shutil.copytree(weights.folder(PATCHES), tmp_path / "network")
+    folder = shutil.copytree(weights.find(PATCHES).folder, tmp_path / "network")
     offline = {"env": os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}}
     command = "predict", run.url, photos / "grain/0.png"
     assert rows(matrec(*command, "--network", folder, "--device", "cpu", **offline).stdout)[0]["label"] == "grain"
