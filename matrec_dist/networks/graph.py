@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 OPSET, IR_VERSION = 18, 9
 #: ONNX Runtime's own fused operators.
 RUNTIME_DOMAIN = "com.microsoft"
-RUNTIME_OPERATORS = ("MatMulIntegerToFloat", "MultiHeadAttention", "FastGelu", "BiasGelu", "SkipLayerNormalization")
+RUNTIME_OPERATORS = ("MatMulIntegerToFloat", "MultiHeadAttention", "FastGelu", "BiasGelu")
 WEIGHTS_FILE = "weights.bin"
 PAGE = 4096
 

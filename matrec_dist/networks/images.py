@@ -2,12 +2,14 @@
 
 import math
 import threading
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from matrec_dist.errors import UsageError
 from matrec_dist.networks import runtime, weights
 from matrec_dist.networks.architecture import Architecture, image_architecture
 
@@ -25,11 +27,18 @@ class ImageTower:
         self.patch, self.side = self.architecture.patch, self.architecture.side
         self._session = runtime.open_session(self.architecture, "image", precision, device, threads)
 
-    def tokens(self, pixels: np.ndarray) -> np.ndarray:
-        """``(rows, columns, width)`` float32: the last block's token for each patch."""
-        grid = pixels.shape[0] // self.patch, pixels.shape[1] // self.patch
-        [tokens] = self._run(["tokens"], pixels, np.ones(grid, bool))
-        return tokens.reshape(*grid, -1)
+    def tokens(self, pixels: np.ndarray, blocks: Sequence[int] = ()) -> np.ndarray:
+        """``(rows, columns, dims)`` float32: each patch's normalised tokens, side by side.
+
+        ``blocks`` are counted from 1. With none, the tokens are the last block's.
+        """
+        depth = self.architecture.depth
+        if not all(1 <= number <= depth for number in blocks):
+            raise UsageError(f"this network's blocks are numbered from 1 to {depth}")
+        rows, columns = pixels.shape[0] // self.patch, pixels.shape[1] // self.patch
+        outputs = [f"tokens_{number}" for number in blocks or [depth]]
+        tokens = np.concatenate(self._run(outputs, pixels, np.ones((rows, columns), bool)), axis=-1)
+        return tokens[0, -rows * columns :].reshape(rows, columns, -1)
 
     def pooled(self, pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """A unit vector from the patches that are true in the ``(rows, columns)`` mask ``inside``.

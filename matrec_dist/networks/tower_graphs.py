@@ -14,7 +14,6 @@ OUTSIDE_LOGIT = -1e9
 class ImageValues(NamedTuple):
     """What an image tower computes, by name in its graph."""
 
-    tokens: str  #: ``(batch, patches, width)``
     pooled: str  #: ``(batch, dims)`` unit vectors
     blocks: list[Block]
     shares: str  #: ``(batch, 1, tokens)`` each token's share in a mean over the mask
@@ -26,7 +25,8 @@ def write_image_graph(graph: Graph, tower: Architecture, precision: str) -> None
     positions = graph.input("positions", np.float32, ["patches", tower.width])
     inside = graph.input("inside", np.float32, ["batch", "patches"])
     values = add_image_tower(Transformer(graph, tower, precision), patches, positions, inside)
-    graph.output("tokens", values.tokens, ["batch", "patches", tower.width])
+    for number, block in enumerate(values.blocks, start=1):
+        graph.output(f"tokens_{number}", block.tokens, ["batch", "tokens", tower.width])
     graph.output("pooled", values.pooled, ["batch", "dims"])
 
 
@@ -63,12 +63,11 @@ def add_image_tower(transformer: Transformer, patches: str, positions: Operand, 
     inside = graph.add("Unsqueeze", graph.add("Pad", inside, [0, len(leading), 0, 0]), [1])
     shares = graph.add("LpNormalization", inside, p=1)
     if tower.family == "siglip":
-        return ImageValues(tokens, unit(graph, _attention_pool(transformer, tokens, inside)), blocks, shares)
+        return ImageValues(unit(graph, _attention_pool(transformer, tokens, inside)), blocks, shares)
     class_token = graph.add("Gather", tokens, np.int64(0), axis=1)
     mean = graph.add("Flatten", graph.add("MatMul", shares, tokens))
     pooled = graph.add("Concat", unit(graph, class_token), unit(graph, mean), axis=1)
-    patch_tokens = graph.add("Slice", tokens, [len(leading)], [2**31], [1])
-    return ImageValues(patch_tokens, unit(graph, pooled), blocks, shares)
+    return ImageValues(unit(graph, pooled), blocks, shares)
 
 
 def unit(graph: Graph, vectors: str) -> str:

@@ -15,13 +15,6 @@ from matrec_dist.networks.architecture import Affine, Architecture
 from matrec_dist.networks.graph import Graph
 
 
-class Stream(NamedTuple):
-    """The tokens between two layers, each ``(all the batch's tokens, width)``."""
-
-    residual: str
-    normalised: str  #: as the next layer reads them
-
-
 class Block(NamedTuple):
     """What a block computes, each ``(batch, tokens, channels)``."""
 
@@ -45,19 +38,21 @@ class Transformer:
         norms = [*(prefix + names.attention_norm for prefix in prefixes), names.final_norm]
 
         residual = graph.add("Reshape", embeddings, [-1, tower.width])
-        stream = Stream(residual, self.normalise(residual, norms[0]))
+        normalised = self.normalise(residual, norms[0])
         blocks = []
         for prefix, next_norm in zip(prefixes, norms[1:], strict=True):
-            attended = self._attend(stream.normalised, prefix, batch_shape)
+            attended = self._attend(normalised, prefix, batch_shape)
             projection = self._scaled_layer(prefix + names.attention_output, f"{prefix}layer_scale1.lambda1")
-            stream = self._add_to_stream(stream, attended, projection, prefix + names.mlp_norm)
+            residual = graph.add("Add", residual, self._project(attended, projection))
 
             expansion = tower.layer(prefix + names.mlp[0])
-            [hidden] = self._multiply(stream.normalised, [expansion.weight])
+            [hidden] = self._multiply(self.normalise(residual, prefix + names.mlp_norm), [expansion.weight])
             hidden = self.activate(hidden, expansion.bias)
             projection = self._scaled_layer(prefix + names.mlp[1], f"{prefix}layer_scale2.lambda1")
-            stream = self._add_to_stream(stream, hidden, projection, next_norm, tower.activation != "swiglu")
-            tokens = graph.add("Reshape", stream.normalised, batch_shape)
+            residual = graph.add("Add", residual, self._project(hidden, projection, tower.activation != "swiglu"))
+
+            normalised = self.normalise(residual, next_norm)
+            tokens = graph.add("Reshape", normalised, batch_shape)
             blocks.append(Block(tokens, graph.add("Reshape", hidden, batch_shape)))
         return blocks
 
@@ -94,12 +89,9 @@ class Transformer:
         scale = self.tower.tensor(scale_name)
         return Affine(layer.weight * scale[:, None], layer.bias * scale)
 
-    def _add_to_stream(self, stream: Stream, rows: str, layer: Affine, norm: str, after_gelu: bool = False) -> Stream:
-        """Project ``rows``, add them to the residual, and normalise the sum."""
-        [update] = self._multiply(rows, [layer.weight], after_gelu)
-        operands = update, stream.residual, *self.tower.layer(norm), layer.bias
-        results = self.graph.add_several("SkipLayerNormalization", 4, *operands, epsilon=self.tower.epsilon)
-        return Stream(residual=results[3], normalised=results[0])
+    def _project(self, rows: str, layer: Affine, after_gelu: bool = False) -> str:
+        [product] = self._multiply(rows, [layer.weight], after_gelu)
+        return self.graph.add("Add", product, layer.bias)
 
     def _multiply(self, rows: str, weights: list[np.ndarray], after_gelu: bool = False) -> list[str]:
         """``rows @ weight.T`` for each of ``weights``."""
