@@ -20,80 +20,113 @@ READOUT = SVM(c=0.5)
 
 @dataclass
 class ALDA(Classifier):
+    """Topics shared by all classes, over the words of all features, with a Dirichlet over them for each class.
+
+    Parameters
+    ----------
+    topics : int
+    readout : {"linear", "bound"}
+        An SVM on the topic proportions, or the paper's variational bound with learned class priors.
+    word_share : float
+        How much the linear read-out sees of the word counts themselves, beside the topics.
+    total : float
+        Each feature's counts are scaled to this total; 0 leaves them as counted.
+    eta : float
+        Where the topics' prior starts.
+    alpha : float
+        Where each class's Dirichlet starts.
+    passes : int
+        EM steps. Inference takes half as many, up to 100.
+
+    References
+    ----------
+    Liu, Sharan, Adelson and Rosenholtz (2010). Exploring features in a Bayesian framework for material recognition.
+        CVPR.
+    """
+
     topics: Annotated[int, Interval(ge=1, le=2000)] = 100
-    #: ``bound``: the paper's, with learned class priors. ``linear``: an SVM on the topic proportions.
     readout: Literal["linear", "bound"] = "linear"
-    #: How much the linear read-out sees of the word counts themselves, beside the topics.
     word_share: Annotated[float, Interval(ge=0, le=1)] = 0.5
-    #: Each feature's counts are scaled to this total; 0 leaves them as counted.
     total: Annotated[float, Interval(ge=0, le=1e6)] = 500.0
-    eta: Annotated[float, Interval(ge=0.01, le=1e4)] = 0.1  #: where the topics' prior starts
-    alpha: Annotated[float, Interval(ge=0.01, le=1e4)] = 1.0  #: where each class's Dirichlet starts
-    passes: Annotated[int, Interval(ge=1, le=10_000)] = 20  #: EM steps; inference takes half as many, up to 100
+    eta: Annotated[float, Interval(ge=0.01, le=1e4)] = 0.1
+    alpha: Annotated[float, Interval(ge=0.01, le=1e4)] = 1.0
+    passes: Annotated[int, Interval(ge=1, le=10_000)] = 20
     accepts = ("counts",)
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
-        some = balanced_subset(y, MOST_DOCUMENTS)
-        counts = self._documents(x[some], blocks)
-        steps = lda.improve(counts, y[some], self.topics, eta=self.eta, alpha=self.alpha, seed=seed)
+        """Fit ``topics`` and ``alphas``, and then the read-out. See `Classifier.learn`."""
+        subset = balanced_subset(y, MOST_DOCUMENTS)
+        counts = self._documents(x[subset], blocks)
+        steps = lda.improve(counts, y[subset], self.topics, eta=self.eta, alpha=self.alpha, seed=seed)
         posterior = next(islice(steps, self.passes - 1, None))
         state = {"topics": posterior.topics, "alphas": posterior.alphas}
         if self.readout == "bound":
-            return state | {"priors": learn_priors(self._bounds(state, counts), y[some])}
-        parts = self._evidence(state, counts)
+            return state | {"priors": learn_priors(self._bounds(state, counts), y[subset])}
+
+        parts = [self._topic_roots(state, counts), _roots(counts)]
         spreads = np.array([np.sqrt(part.var(axis=0).sum()) for part in parts]).clip(1e-3)
         state["gains"] = (np.sqrt([1 - self.word_share, self.word_share]) / spreads).astype(np.float32)
-        inputs: Rows = _join(state, parts)
-        if len(some) < len(y):
-            shares = np.concatenate([self._evidence(state, self._documents(x[run], blocks))[0] for run in chunks(x)])
-            inputs = _Lazy(self, state, x, blocks, shares, (len(y), inputs.shape[1]))
+        inputs: Rows = _readout_inputs(state, parts)
+        if len(subset) < len(y):
+            topic_roots = [self._topic_roots(state, self._documents(x[run], blocks)) for run in chunks(x)]
+            inputs = _LazyInputs(self, state, x, blocks, np.concatenate(topic_roots), (len(y), inputs.shape[1]))
         return state | READOUT.learn(inputs, y, [Block(inputs.shape[1], "dense")], seed)
 
     def class_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
+        """The read-out's margins, or each class's bound plus its log prior. See `Classifier.class_scores`."""
+        counts = self._documents(x, blocks)
         if self.readout == "bound":
-            return self._bounds(state, self._documents(x, blocks)) + state["priors"]
-        inputs = _join(state, self._evidence(state, self._documents(x, blocks)))
+            return self._bounds(state, counts) + state["priors"]
+        inputs = _readout_inputs(state, [self._topic_roots(state, counts), _roots(counts)])
         return READOUT.class_scores(state, inputs, [Block(inputs.shape[1], "dense")])
 
     def _documents(self, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
         """Equation 2: the features' words side by side, as one document."""
-        return np.hstack(
-            [
-                (proportions(part) * self.total if self.total else part) * block.weight
-                for part, block in columns(x, blocks)
-            ]
-        )
+        parts = []
+        for counts, block in columns(x, blocks):
+            if self.total:
+                counts = proportions(counts) * self.total
+            parts.append(counts * block.weight)
+        return np.hstack(parts)
 
     def _infer(self, state: Arrays, counts: np.ndarray) -> np.ndarray:
-        return lda.infer(counts, state["topics"], state["alphas"].mean(axis=0), 1 + min(self.passes // 2, 100))
+        steps = 1 + min(self.passes // 2, 100)
+        return lda.infer(counts, state["topics"], state["alphas"].mean(axis=0), steps)
 
     def _bounds(self, state: Arrays, counts: np.ndarray) -> np.ndarray:
-        topics, start = state["topics"], self._infer(state, counts)
-        bounds = [
-            lda.document_bounds(counts, topics, alpha, lda.infer(counts, topics, alpha, 5, start))
-            for alpha in state["alphas"]
-        ]
+        """Equation 3: each document's lower bound under each class's Dirichlet."""
+        topics = state["topics"]
+        start = self._infer(state, counts)
+        bounds = []
+        for alpha in state["alphas"]:
+            documents = lda.infer(counts, topics, alpha, 5, start)
+            bounds.append(lda.document_bounds(counts, topics, alpha, documents))
         return np.stack(bounds, axis=1)
 
-    def _evidence(self, state: Arrays, counts: np.ndarray) -> list[np.ndarray]:
-        return [np.sqrt(proportions(part)) for part in (self._infer(state, counts), counts)]
+    def _topic_roots(self, state: Arrays, counts: np.ndarray) -> np.ndarray:
+        return _roots(self._infer(state, counts))
 
 
-def _join(state: Arrays, parts: list[np.ndarray]) -> np.ndarray:
+def _roots(counts: np.ndarray) -> np.ndarray:
+    """The roots of the proportions, whose dot product is the Hellinger kernel."""
+    return np.sqrt(proportions(counts))
+
+
+def _readout_inputs(state: Arrays, parts: list[np.ndarray]) -> np.ndarray:
     return np.hstack([part * gain for part, gain in zip(parts, state["gains"], strict=True) if gain])
 
 
 @dataclass
-class _Lazy:
+class _LazyInputs:
     """The read-out's inputs for a training set that does not fit in memory."""
 
     model: ALDA
     state: Arrays
     x: Rows
     blocks: Sequence[Block]
-    topic_shares: np.ndarray  #: inferred once, since the read-out makes several passes
+    topic_roots: np.ndarray  #: inferred once, since the read-out makes several passes
     shape: tuple[int, ...]
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        words = np.sqrt(proportions(self.model._documents(self.x[indices], self.blocks)))
-        return _join(self.state, [self.topic_shares[indices], words])
+        words = _roots(self.model._documents(self.x[indices], self.blocks))
+        return _readout_inputs(self.state, [self.topic_roots[indices], words])

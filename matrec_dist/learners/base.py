@@ -1,8 +1,9 @@
 """What every classifier provides."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,43 +16,122 @@ class Rows(Protocol):
     """A matrix that may be too large for memory, of which any rows can be read."""
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """The numbers of rows and of columns."""
 
-    def __getitem__(self, indices: Any, /) -> np.ndarray: ...
+    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray: ...
 
 
 class Block(NamedTuple):
-    """The run of columns that one branch contributes."""
+    """The run of columns that one feature contributes to a matrix.
+
+    Attributes
+    ----------
+    width : int
+    kind : {"counts", "dense", "descriptors"}
+        Word counts, any real numbers, or descriptors end to end.
+    weight : float
+        Its importance beside the other blocks.
+    dims : int
+        The width of one descriptor, where the kind is ``descriptors``.
+    """
 
     width: int
     kind: Kind
     weight: float = 1.0
-    dims: int = 0  #: the width of one descriptor, where the kind is ``descriptors``
+    dims: int = 0
 
 
 @dataclass
 class Classifier:
-    """Subclasses are dataclasses of settings. All that they learn is a few arrays, which they return."""
+    """A way to tell classes from vectors.
+
+    Subclasses are dataclasses of settings. All that they learn is a few arrays, which they return.
+
+    Attributes
+    ----------
+    accepts : tuple of str
+        The kinds of `Block` that it can learn from.
+    version : int
+        Part of every stored result's key. Raise it when the values change.
+    """
 
     accepts: ClassVar[tuple[Kind, ...]] = ("counts", "dense")
     version: ClassVar[int] = 1
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
-        """``y`` numbers the classes from zero, and every class occurs."""
+        """Fit the classifier.
+
+        Parameters
+        ----------
+        x : Rows
+            ``(images, columns)`` float32.
+        y : numpy.ndarray
+            ``(images,)`` classes, numbered from zero. Every class occurs.
+        blocks : sequence of Block
+            Which columns belong to which feature.
+        seed : int
+
+        Returns
+        -------
+        dict of numpy.ndarray
+            The state that `class_scores` needs.
+        """
         raise NotImplementedError
 
     def class_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
-        """``(n, classes)``; the highest wins, and a softmax at some temperature gives probabilities."""
+        """Score each class for each image.
+
+        Parameters
+        ----------
+        state : dict of numpy.ndarray
+            From `learn`.
+        x : numpy.ndarray
+            ``(images, columns)`` float32.
+        blocks : sequence of Block
+            Which columns belong to which feature.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(images, classes)``. The highest wins, and a softmax at some temperature gives probabilities.
+        """
         raise NotImplementedError
 
 
 def chunks(x: Rows, most: int = 2048, values: int = BLOCK_VALUES) -> Iterator[np.ndarray]:
-    """The indices of ``x``, in runs whose rows fit in memory."""
+    """Cut a matrix's rows into runs that fit in memory.
+
+    Parameters
+    ----------
+    x : Rows
+    most, values : int
+        The most rows, and the most values, in a run.
+
+    Yields
+    ------
+    numpy.ndarray
+        The indices of one run.
+    """
     size = max(1, min(most, values // x.shape[1]))
-    return iter(np.array_split(np.arange(x.shape[0]), -(-x.shape[0] // size)))
+    count = math.ceil(x.shape[0] / size)
+    return iter(np.array_split(np.arange(x.shape[0]), count))
 
 
 def columns(x: np.ndarray, blocks: Sequence[Block]) -> Iterator[tuple[np.ndarray, Block]]:
+    """Cut a matrix into its blocks.
+
+    Parameters
+    ----------
+    x : numpy.ndarray
+    blocks : sequence of Block
+
+    Yields
+    ------
+    part : numpy.ndarray
+        A view of the block's columns.
+    block : Block
+    """
     start = 0
     for block in blocks:
         yield x[:, start : start + block.width], block
@@ -59,18 +139,56 @@ def columns(x: np.ndarray, blocks: Sequence[Block]) -> Iterator[tuple[np.ndarray
 
 
 def proportions(counts: np.ndarray) -> np.ndarray:
+    """Scale each row to a sum of one.
+
+    Parameters
+    ----------
+    counts : numpy.ndarray
+        ``(rows, columns)``, none negative.
+
+    Returns
+    -------
+    numpy.ndarray
+        A row of zeros stays so.
+    """
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), np.float32(1e-12))
 
 
 def class_weights(y: np.ndarray) -> np.ndarray:
-    """For each class, the weight that gives all classes the same total."""
+    """For each class, the weight that gives all classes the same total.
+
+    Parameters
+    ----------
+    y : numpy.ndarray
+        Each sample's class, numbered from zero.
+
+    Returns
+    -------
+    numpy.ndarray
+        ``(classes,)`` weights, whose mean over the samples is one.
+    """
     counts = np.bincount(y)
     return len(y) / (np.count_nonzero(counts) * np.maximum(counts, 1))
 
 
 def balanced_subset(y: np.ndarray, most: int) -> np.ndarray:
-    """At most ``most`` indices, ascending: the first of each class, so that small classes stay whole."""
+    """Take the first samples of each class in turn, so that small classes stay whole.
+
+    Parameters
+    ----------
+    y : numpy.ndarray
+        Each sample's class, numbered from zero.
+    most : int
+        How many to take. It is raised to the number of classes.
+
+    Returns
+    -------
+    numpy.ndarray
+        Ascending indices.
+    """
     order = np.argsort(y, kind="stable")
-    ranks = np.empty(len(y), np.int64)
-    ranks[order] = np.arange(len(y)) - np.searchsorted(y[order], y[order])
-    return np.sort(np.argsort(ranks, kind="stable")[: max(most, y.max() + 1)])
+    class_starts = np.searchsorted(y[order], y[order])
+    rank_in_class = np.empty(len(y), np.int64)
+    rank_in_class[order] = np.arange(len(y)) - class_starts
+    count = max(most, y.max() + 1)
+    return np.sort(np.argsort(rank_in_class, kind="stable")[:count])

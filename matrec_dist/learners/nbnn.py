@@ -20,34 +20,53 @@ class NBNN(Classifier):
     """A class scores minus the mean squared distance from an image's descriptors to its nearest ones.
 
     Every class keeps the same number of descriptors, or the largest would be nearest to everything.
+
+    Parameters
+    ----------
+    per_class : int
+        The most descriptors that each class keeps.
+
+    References
+    ----------
+    Boiman, Shechtman and Irani (2008). In defense of nearest-neighbor based image classification. CVPR.
     """
 
     per_class: Annotated[int, Interval(ge=1, le=MOST_DESCRIPTORS)] = 20_000
     accepts = ("descriptors",)
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
-        rng, classes = np.random.default_rng(seed), range(y.max() + 1)
-        most = min(self.per_class, MOST_DESCRIPTORS // len(classes))
-        pools: list[list[np.ndarray]] = [[] for _ in blocks]
-        for label in classes:
+        """Keep a random pool of each class's descriptors. See `Classifier.learn`."""
+        rng = np.random.default_rng(seed)
+        classes = int(y.max()) + 1
+        most = min(self.per_class, MOST_DESCRIPTORS // classes)
+        pools: list[list[np.ndarray]] = [[] for _ in blocks]  # by block, and then by class
+        for label in range(classes):
             images = x[np.flatnonzero(y == label)[:MOST_IMAGES]]
             for pool, (part, block) in zip(pools, columns(images, blocks), strict=True):
-                found = part.reshape(-1, block.dims)
-                found = rng.permutation(found[~np.isnan(found[:, 0])])[:most]
-                pool.append((found if len(found) else np.zeros((1, block.dims))).astype(np.float16))
-        return {
-            f"pool{index}": np.stack([found[: min(map(len, pool))] for found in pool])
-            for index, pool in enumerate(pools)
-        }
+                descriptors, _ = _unpacked(part, block)
+                if not len(descriptors):
+                    descriptors = np.zeros((1, block.dims))
+                pool.append(rng.permutation(descriptors)[:most].astype(np.float16))
+        state = {}
+        for index, pool in enumerate(pools):
+            fewest = min(map(len, pool))
+            state[f"pool{index}"] = np.stack([descriptors[:fewest] for descriptors in pool])
+        return state
 
     def class_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
+        """Minus the image-to-class distances. See `Classifier.class_scores`."""
         scores = np.zeros((len(x), len(state["pool0"])))
         for index, (part, block) in enumerate(columns(x, blocks)):
-            found = part.reshape(-1, block.dims)
-            present = np.flatnonzero(~np.isnan(found[:, 0]))
-            found, owners = found[present], present // (block.width // block.dims)
-            counts = np.maximum(np.bincount(owners, minlength=len(x)), 1)
+            descriptors, images = _unpacked(part, block)
+            counts = np.maximum(np.bincount(images, minlength=len(x)), 1)
             for label, pool in enumerate(state[f"pool{index}"]):
-                distances = NearestCentre(pool.astype(np.float32)).squared_distances(found)
-                scores[:, label] -= block.weight * np.bincount(owners, distances, len(x)) / counts
+                distances = NearestCentre(pool.astype(np.float32)).squared_distances(descriptors)
+                scores[:, label] -= block.weight * np.bincount(images, distances, len(x)) / counts
         return scores
+
+
+def _unpacked(part: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    """A block's descriptors without the NaN that fills it up, and the row that each came from."""
+    descriptors = part.reshape(-1, block.dims)
+    present = np.flatnonzero(~np.isnan(descriptors[:, 0]))
+    return descriptors[present], present // (block.width // block.dims)

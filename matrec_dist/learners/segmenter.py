@@ -1,5 +1,6 @@
 """What the segmenters share: from class probabilities on a coarse grid to a label for each pixel."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -18,40 +19,94 @@ COLOUR_SIGMA = 12.0  # in 8-bit Lab
 
 @dataclass
 class Segmenter:
-    #: How strongly cells of like colour draw each other to one class; 0 also makes upsampling plain.
+    """A way to tell the class of every pixel. Subclasses are dataclasses of settings.
+
+    Parameters
+    ----------
+    smoothing : float
+        How strongly cells of like colour draw each other to one class; 0 also makes upsampling plain.
+    """
+
     smoothing: Annotated[float, Interval(ge=0, le=20)] = 0.5
     accepts: ClassVar[tuple[Kind, ...]]
     version: ClassVar[int] = 1
 
     def refine(self, coarse: np.ndarray, lab: np.ndarray) -> np.ndarray:
-        """``(rows, columns, classes)`` probabilities, from the grid's size to half that of the image ``lab``.
+        """Smooth a grid's probabilities, and upsample them along the image's edges.
 
-        A few mean-field steps of a dense CRF (Kraehenbuehl and Koltun 2011) on the grid, and then joint
-        bilateral upsampling (Kopf et al. 2007).
+        A few mean-field steps of a dense CRF on the grid come first, and then joint bilateral upsampling.
+
+        Parameters
+        ----------
+        coarse : numpy.ndarray
+            ``(rows, columns, classes)`` float32 probabilities.
+        lab : numpy.ndarray
+            ``(height, width, 3)`` uint8 CIELab image.
+
+        Returns
+        -------
+        numpy.ndarray
+            Probabilities at half the image's height and width, rounded up.
+
+        References
+        ----------
+        Kraehenbuehl and Koltun (2011). Efficient inference in fully connected CRFs with Gaussian edge potentials. NIPS.
+        Kopf, Cohen, Lischinski and Uyttendaele (2007). Joint bilateral upsampling. SIGGRAPH.
         """
-        shape = (-(-lab.shape[0] // 2), -(-lab.shape[1] // 2))
+        shape = (math.ceil(lab.shape[0] / 2), math.ceil(lab.shape[1] / 2))
         if not self.smoothing:
             return cv2.resize(coarse, shape[::-1]).reshape(*shape, -1)
         peaks = coarse.max(axis=(0, 1))
         likely = np.flatnonzero(peaks >= min(UNLIKELY, peaks.max()))
-        own = np.zeros((*coarse.shape[:2], -(-len(likely) // 8) * 8), np.float32)
-        own[..., : len(likely)] = coarse[..., likely]
-        cells, belief = resize(lab, coarse.shape[:2]), own
+        lanes = 8 * math.ceil(len(likely) / 8)
+        unary = np.zeros((*coarse.shape[:2], lanes), np.float32)
+        unary[..., : len(likely)] = coarse[..., likely]
+        colours = resize(lab, coarse.shape[:2])
+        belief = unary
         for _ in range(3):
-            belief = normalised(own * np.exp(self.smoothing * _average(belief, cells, cells, 4, 3.0)))
+            messages = _average(belief, colours, colours, 4, 3.0)
+            belief = normalised(unary * np.exp(self.smoothing * messages))
+        upsampled = _average(belief, colours, resize(lab, shape), 1, 0.7)
         out = np.zeros((*shape, coarse.shape[2]), np.float32)
-        out[..., likely] = _average(belief, cells, resize(lab, shape), 1, 0.7)[..., : len(likely)]
+        out[..., likely] = upsampled[..., : len(likely)]
         return out
 
 
 def normalised(weights: np.ndarray) -> np.ndarray:
-    return weights / np.maximum(weights @ np.ones((weights.shape[-1], 1), np.float32), np.float32(1e-30))
+    """Scale weights to a sum of one over the last axis.
+
+    Parameters
+    ----------
+    weights : numpy.ndarray
+        ``(..., classes)``, none negative.
+
+    Returns
+    -------
+    numpy.ndarray
+    """
+    sums = weights @ np.ones((weights.shape[-1], 1), np.float32)  # quicker than sum() over a short axis
+    return weights / np.maximum(sums, np.float32(1e-30))
 
 
 def likeliest(probabilities: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The uint8 class of each pixel at ``shape``. One plane at a time, so a large photo needs little memory."""
-    first, *others = np.flatnonzero(np.bincount(probabilities.argmax(axis=2).ravel()))
-    labels, best = np.full(shape, first, np.uint8), cv2.resize(probabilities[..., first], shape[::-1])
+    """The most probable class of each pixel. One plane is resized at a time, so a large photo needs little memory.
+
+    Parameters
+    ----------
+    probabilities : numpy.ndarray
+        ``(rows, columns, classes)``.
+    shape : tuple of int
+        The height and width wanted.
+
+    Returns
+    -------
+    numpy.ndarray
+        uint8 classes.
+    """
+    winners = probabilities.argmax(axis=2).ravel()
+    first, *others = np.flatnonzero(np.bincount(winners))
+    labels = np.full(shape, first, np.uint8)
+    best = cv2.resize(probabilities[..., first], shape[::-1])
     for label in others:
         plane = cv2.resize(probabilities[..., label], shape[::-1])
         labels[plane > best] = label
@@ -60,23 +115,73 @@ def likeliest(probabilities: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 
 def balanced_draw(labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Ascending places of labelled items; a class's share of the draw follows the root of its size."""
+    """Draw labelled items without replacement; a class's share follows the root of its size.
+
+    Parameters
+    ----------
+    labels : numpy.ndarray
+        ``(n,)`` classes, or `VOID`.
+    count : int
+        About how many to draw. Small classes may fall short of their share.
+    rng : numpy.random.Generator
+
+    Returns
+    -------
+    numpy.ndarray
+        Ascending indices.
+    """
     sizes = np.bincount(labels, minlength=VOID + 1)
     sizes[VOID] = 0
-    quotas = np.minimum(np.ceil(count * np.sqrt(sizes) / max(1, np.sqrt(sizes).sum())), sizes).astype(int)
-    drawn = [rng.choice(np.flatnonzero(labels == label), quotas[label], replace=False) for label in quotas.nonzero()[0]]
-    return np.sort(np.concatenate([np.zeros(0, np.int64), *drawn]))
+    roots = np.sqrt(sizes)
+    quotas = np.ceil(count * roots / max(1, roots.sum()))
+    quotas = np.minimum(quotas, sizes).astype(int)
+    drawn = [np.zeros(0, np.int64)]
+    for label in np.flatnonzero(quotas):
+        drawn.append(rng.choice(np.flatnonzero(labels == label), quotas[label], replace=False))
+    return np.sort(np.concatenate(drawn))
 
 
 def cell_counts(labels: np.ndarray, shape: tuple[int, int], classes: int) -> np.ndarray:
-    """``(rows, columns, classes)``: each class's pixels in each cell of a grid laid over ``labels``."""
-    rows, columns = (np.arange(side) * cells // side for side, cells in zip(labels.shape, shape, strict=True))
-    places = (rows[:, None] * shape[1] + columns) * (classes + 1) + np.minimum(labels, classes)
-    return np.bincount(places.ravel(), minlength=shape[0] * shape[1] * (classes + 1)).reshape(*shape, -1)[..., :-1]
+    """Count each class's pixels in each cell of a grid laid over an image.
+
+    Parameters
+    ----------
+    labels : numpy.ndarray
+        ``(height, width)`` uint8 classes, or `VOID`.
+    shape : tuple of int
+        The grid's rows and columns.
+    classes : int
+
+    Returns
+    -------
+    numpy.ndarray
+        ``(rows, columns, classes)``.
+    """
+    height, width = labels.shape
+    rows = np.arange(height) * shape[0] // height
+    columns = np.arange(width) * shape[1] // width
+    cells = rows[:, None] * shape[1] + columns
+    bins = cells * (classes + 1) + np.minimum(labels, classes)  # each cell's last bin takes the unlabelled pixels
+    counts = np.bincount(bins.ravel(), minlength=shape[0] * shape[1] * (classes + 1))
+    return counts.reshape(*shape, -1)[..., :-1]
 
 
 def cell_labels(labels: np.ndarray, shape: tuple[int, int], classes: int) -> np.ndarray:
-    """The commonest class in each cell, however few of its pixels are labelled."""
+    """The commonest class in each cell, however few of its pixels are labelled.
+
+    Parameters
+    ----------
+    labels : numpy.ndarray
+        ``(height, width)`` uint8 classes, or `VOID`.
+    shape : tuple of int
+        The grid's rows and columns.
+    classes : int
+
+    Returns
+    -------
+    numpy.ndarray
+        ``(rows, columns)`` uint8; `VOID` where no pixel is labelled.
+    """
     counts = cell_counts(labels, shape, classes)
     return np.where(counts.any(axis=2), counts.argmax(axis=2), VOID).astype(np.uint8)
 
@@ -87,7 +192,8 @@ _BY_COLOUR = (np.exp(-8 * np.arange(512) / COLOUR_SIGMA**2) + 1e-3).astype(np.fl
 @kernel
 def _average(values: np.ndarray, colours: np.ndarray, targets: np.ndarray, reach: int, sigma: float) -> np.ndarray:
     """For each pixel of ``targets``, the mean of the cells near it in place and in colour."""
-    (height, width, lanes), span = values.shape, 2 * reach + 1
+    height, width, lanes = values.shape
+    span = 2 * reach + 1
     out = np.empty((targets.shape[0], targets.shape[1], lanes), np.float32)
     near = np.empty((2, max(targets.shape[:2]), span), np.int64)
     by_place = np.empty(near.shape, np.float32)
@@ -106,7 +212,8 @@ def _average(values: np.ndarray, colours: np.ndarray, targets: np.ndarray, reach
                 for j in range(span):
                     row = np.uint64(near[0, y, j])
                     for k in range(span):
-                        column, distance = np.uint64(near[1, x, k]), 0
+                        column = np.uint64(near[1, x, k])
+                        distance = 0
                         for channel in range(3):
                             distance += (np.int32(colours[row, column, channel]) - targets[y, x, channel]) ** 2
                         weight = by_place[0, y, j] * by_place[1, x, k] * _BY_COLOUR[np.uint64(min(distance >> 4, 511))]

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple
 
-import cv2
 import numpy as np
 from annotated_types import Interval
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,41 +17,93 @@ from numpy.lib.stride_tricks import sliding_window_view
 from matrec_dist.encoding import forest
 from matrec_dist.encoding.base import Arrays
 from matrec_dist.encoding.forest import RECTANGLE, Forest
+from matrec_dist.encoding.integrals import integrals
 from matrec_dist.encoding.textons import TextonDepth, Trees, Tries, bag_of_textons, level_counts
-from matrec_dist.features.image import Image, mirrored, resize
+from matrec_dist.features.cells import IMAGE_PLANES, image_planes
+from matrec_dist.features.image import Image, mirrored
 from matrec_dist.kernels.simd import kernel
 from matrec_dist.learners.segmenter import VOID, Segmenter, balanced_draw, normalised
 
 CELL, POINTS = 8, 3  # a cell is about 8 pixels wide, and holds 3x3 of the points that the texton forest sorts
 LEVELS = 4  # of the texton trees, whose nodes the segmentation forest may count
-TOP = 63  # of a cell's values; with rectangles of at most 32x32 cells, their sums fit 16 bits
-PLAIN_PLANES = 3 + 8 + 2 + 2  # colour, gradient orientations, roughness, position
+MAX_VALUE = 63  # of a cell's values; with rectangles of at most 32x32 cells, their sums fit 16 bits
 
 
 @dataclass
 class STF(Segmenter):
-    #: ``weak``: only each image's set of classes is used. ``none``: the texton forest splits without labels.
+    """A texton forest, a segmentation forest on its output, and an image-level prior.
+
+    Parameters
+    ----------
+    smoothing : float
+        See `Segmenter`.
+    supervision : {"full", "weak", "none"}
+        ``weak`` uses only each image's set of classes. With ``none``, the texton forest splits without labels.
+    views : int
+        Of each training image; 1 is no augmentation.
+    patch, patches : int
+        The width in pixels of the patches that the texton forest sorts, and how many it learns from.
+    trees, depth, tries : int
+        The texton forest's size, and the tests that it tries at each node.
+    segment_trees, segment_depth, segment_tries : int
+        The same for the segmentation forest. Without trees, the texton forest answers alone.
+    segment_cells : int
+        That each segmentation tree learns from.
+    prior : bool
+        Whether to learn the image-level prior.
+
+    References
+    ----------
+    Shotton, Johnson and Cipolla (2008). Semantic texton forests for image categorization and segmentation. CVPR.
+    """
+
     supervision: Literal["full", "weak", "none"] = "full"
-    views: Annotated[int, Interval(ge=1, le=20)] = 6  #: of each training image; 1 is no augmentation
+    views: Annotated[int, Interval(ge=1, le=20)] = 6
     patch: Annotated[int, Interval(ge=3, le=41)] = 21
     patches: Annotated[int, Interval(ge=100, le=2_000_000)] = 300_000
     trees: Trees = 5
     depth: TextonDepth = 10
     tries: Tries = 500
-    segment_trees: Annotated[int, Interval(ge=0, le=200)] = 32  #: 0 leaves the texton forest alone
+    segment_trees: Annotated[int, Interval(ge=0, le=200)] = 32
     segment_depth: Annotated[int, Interval(ge=1, le=24)] = 16
     segment_tries: Tries = 200
-    segment_cells: Annotated[int, Interval(ge=100, le=2_000_000)] = 120_000  #: that each tree learns from
+    segment_cells: Annotated[int, Interval(ge=100, le=2_000_000)] = 120_000
     prior: bool = True
     accepts = ("counts", "dense")
 
     def padded(self, image: Image) -> np.ndarray:
+        """An image's CIELab pixels, mirrored outwards by half a patch.
+
+        Parameters
+        ----------
+        image : Image
+
+        Returns
+        -------
+        numpy.ndarray
+        """
         return mirrored(image.lab, self.patch // 2)
 
     def draw_patches(
         self, image: Image, labels: np.ndarray, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Flat Lab patches round labelled pixels, and those pixels' labels."""
+        """Draw patches round labelled pixels, as `balanced_draw` does.
+
+        Parameters
+        ----------
+        image : Image
+        labels : numpy.ndarray
+            ``(height, width)`` classes, or `VOID`.
+        count : int
+        rng : numpy.random.Generator
+
+        Returns
+        -------
+        patches : numpy.ndarray
+            ``(n, 3 * patch**2)`` uint8 CIELab values.
+        labels : numpy.ndarray
+            Of their middle pixels.
+        """
         chosen = balanced_draw(labels.ravel(), count, rng)
         windows = sliding_window_view(self.padded(image), (self.patch, self.patch, 3))[:, :, 0]
         patches = windows[np.unravel_index(chosen, labels.shape)]
@@ -60,136 +111,170 @@ class STF(Segmenter):
 
 
 class Survey(NamedTuple):
-    """What the texton forest makes of an image."""
+    """What the texton forest makes of an image.
 
-    bag: np.ndarray  #: the whole image's bag of semantic textons
-    regions: np.ndarray  #: ``(rows, columns, classes)``: each cell's mean leaf distribution
-    planes: np.ndarray  #: ``(planes, rows, columns)`` uint8: all that the segmentation forest reads
+    Attributes
+    ----------
+    bag : numpy.ndarray
+        The whole image's bag of semantic textons.
+    regions : numpy.ndarray
+        ``(rows, columns, classes)``: each cell's mean leaf distribution.
+    planes : numpy.ndarray
+        ``(planes, rows, columns)`` uint8: all that the segmentation forest reads.
+    """
+
+    bag: np.ndarray
+    regions: np.ndarray
+    planes: np.ndarray
 
 
 class TextonForest:
+    """A fitted forest that sorts pixels by their patches.
+
+    Parameters
+    ----------
+    settings : STF
+    arrays : dict of numpy.ndarray
+        A `Forest`'s fields, and ``shares``: each node's class distribution.
+
+    Attributes
+    ----------
+    planes : int
+        How many it makes for the segmentation forest.
+    """
+
     def __init__(self, settings: STF, arrays: Arrays) -> None:
-        self.settings, self.shares = settings, arrays["shares"].astype(np.float32)
+        self.settings = settings
+        self.shares = arrays["shares"].astype(np.float32)
         self.trees = Forest.of(arrays, below=3 * settings.patch**2, kinds=range(RECTANGLE))
-        self.deep, self.shallow = self.trees.codes(settings.depth), self.trees.codes(LEVELS)
-        if len(self.shares) != len(self.deep):
+        self.deep_codes = self.trees.codes(settings.depth)
+        self.shallow_codes = self.trees.codes(LEVELS)
+        if len(self.shares) != len(self.deep_codes):
             raise ValueError("a tree's leaves are inconsistent")
-        self.planes = PLAIN_PLANES + self.shares.shape[1] + len(self.trees.roots) * (2 ** (LEVELS + 1) - 2)
+        counted_nodes = len(self.trees.roots) * (2 ** (LEVELS + 1) - 2)
+        self.planes = IMAGE_PLANES + self.shares.shape[1] + counted_nodes
 
     def survey(self, image: Image) -> Survey:
-        grid = tuple(max(1, round(side / CELL)) for side in image.shape)
-        padded, run = self.settings.padded(image), 3 * self.settings.patch
-        ys, xs = (
-            ((np.arange(n * POINTS) + 0.5) * side / (n * POINTS)).astype(int)
-            for n, side in zip(grid, image.shape, strict=True)
-        )
-        starts = (ys[:, None] * padded[0].size + 3 * xs).reshape(-1, 1)
-        tests = self.trees.tests.astype(np.int32)  # from places in a patch to places in this image
-        tests[:, 1:3] = tests[:, 1:3] // run * padded[0].size + tests[:, 1:3] % run
-        leaves = self.trees._replace(tests=tests).leaves(padded.ravel(), starts)
-        regions, counts = _pool(leaves, self.shares, self.shallow, *grid)
-        nodes = [level.reshape(*grid, -1) * np.uint8(TOP // POINTS**2) for level in level_counts(counts)]
-        planes = np.dstack([_quantised(_plain_planes(image, grid)), _quantised(np.sqrt(regions)), *nodes])
-        bag = bag_of_textons(self.deep[leaves], self.settings.depth)
+        """Sort an image's pixels, and pool the results in cells.
+
+        Parameters
+        ----------
+        image : Image
+
+        Returns
+        -------
+        Survey
+        """
+        height, width = image.shape
+        grid = max(1, round(height / CELL)), max(1, round(width / CELL))
+        leaves = self._leaves(image, _points(height, grid[0]), _points(width, grid[1]))
+        regions, counts = _pool(leaves, self.shares, self.shallow_codes, *grid)
+        nodes = [level.reshape(*grid, -1) * np.uint8(MAX_VALUE // POINTS**2) for level in level_counts(counts)]
+        planes = np.dstack([_quantised(image_planes(image, grid)), _quantised(np.sqrt(regions)), *nodes])
+        bag = bag_of_textons(self.deep_codes[leaves], self.settings.depth)
         return Survey(bag, regions, np.ascontiguousarray(planes.transpose(2, 0, 1)))
+
+    def _leaves(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Where the patches round these pixels end. The tests are moved to read the image, so none is copied."""
+        padded = self.settings.padded(image)
+        image_stride, patch_stride = padded[0].size, 3 * self.settings.patch
+        starts = (rows[:, None] * image_stride + 3 * columns).reshape(-1, 1)
+        tests = self.trees.tests.astype(np.int32)
+        down, across = np.divmod(tests[:, 1:3], patch_stride)
+        tests[:, 1:3] = down * image_stride + across
+        return self.trees._replace(tests=tests).leaves(padded.ravel(), starts)
+
+
+def _points(pixels: int, cells: int) -> np.ndarray:
+    """Along one axis, the pixels that the texton forest sorts."""
+    count = cells * POINTS
+    return ((np.arange(count) + 0.5) * pixels / count).astype(int)
 
 
 def _quantised(values: np.ndarray) -> np.ndarray:
-    return (values.clip(0, 1) * TOP + 0.5).astype(np.uint8)
-
-
-def _plain_planes(image: Image, grid: tuple[int, ...]) -> np.ndarray:
-    """Values from 0 to about 1."""
-    shape = grid[0], grid[1]
-    colour = (resize(image.lab, shape) - np.array([0, 78, 68], np.float32)) / np.array([255, 110, 130], np.float32)
-    energy = _orientations(*image.gradients, *grid) * np.float32(grid[0] * grid[1] / image.mask.size)
-    strength = energy.sum(axis=2, keepdims=True)
-    fine = resize(abs(cv2.Laplacian(image.grey, cv2.CV_32F)), shape)[..., None]
-    position = (np.indices(grid, np.float32).transpose(1, 2, 0) + 0.5) / np.array(grid, np.float32)
-    position[..., 1] = abs(2 * position[..., 1] - 1)
-    return np.dstack(
-        [colour, np.sqrt(energy / (strength + 0.003)), 2.2 * np.sqrt(strength), fine / (6 * strength + 0.01), position]
-    )
-
-
-@kernel
-def _orientations(magnitude: np.ndarray, angle: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """Each cell's gradient, summed in 8 orientations without sign."""
-    height, width = magnitude.shape
-    out = np.zeros((rows, columns, 8), np.float32)
-    cells = (np.arange(width) * columns // width).astype(np.uint32)
-    for y in range(height):
-        row = out[y * rows // height]
-        for x in range(width):
-            row[cells[x], np.uint32(angle[y, x] * np.float32(8 / np.pi) + np.float32(0.5)) & 7] += magnitude[y, x]
-    return out
+    return (values.clip(0, 1) * MAX_VALUE + 0.5).astype(np.uint8)
 
 
 @kernel
 def _pool(
     leaves: np.ndarray, shares: np.ndarray, codes: np.ndarray, rows: int, columns: int
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's mean class distribution, and its points' counts under each node at depth `LEVELS`."""
     regions = np.zeros((rows, columns, shares.shape[1]), np.float32)
     counts = np.zeros((rows, columns, len(leaves), 2**LEVELS), np.uint8)
     for tree in range(len(leaves)):
         for y in range(rows * POINTS):
             for x in range(columns * POINTS):
-                leaf, region = leaves[tree, y * columns * POINTS + x], regions[y // POINTS, x // POINTS]
+                leaf = leaves[tree, y * columns * POINTS + x]
+                region = regions[y // POINTS, x // POINTS]
                 counts[y // POINTS, x // POINTS, tree, codes[leaf]] += 1
                 for c in range(len(region)):
                     region[c] += shares[leaf, c]
     return regions / np.float32(len(leaves) * POINTS**2), counts
 
 
-def integrals(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The views' integral images end to end, and a sample for each of their cells."""
-    sizes = [len(planes) * (planes.shape[1] + 1) * (planes.shape[2] + 1) for planes in views]
-    data, samples, start = np.zeros(sum(sizes), np.uint16), [], 0
-    for planes, size in zip(views, sizes, strict=True):
-        count, height, width = planes.shape
-        _integrate(planes, data[start : start + size].reshape(count, height + 1, width + 1))
-        rows, columns = np.indices((height, width)).reshape(2, -1)
-        samples.append(np.stack(np.broadcast_arrays(start, rows, columns, height, width), axis=1))
-        start += size
-    return data, np.concatenate(samples)
-
-
-@kernel
-def _integrate(planes: np.ndarray, out: np.ndarray) -> None:
-    for p in range(len(planes)):
-        for y in range(planes.shape[1]):
-            running = 0
-            for x in range(planes.shape[2]):
-                running += planes[p, y, x]
-                out[p, y + 1, x + 1] = out[p, y, x + 1] + running
-
-
 def rectangle_tests(planes: int, classes: int, rng: np.random.Generator) -> np.ndarray:
-    """Rectangles of all sizes, half of them round the cell itself; plain, class and node planes alike."""
-    count, edges = 50_000, np.array([0, PLAIN_PLANES, PLAIN_PLANES + classes, planes])
+    """Draw a pool of tests: rectangles of all sizes, half of them round the cell itself.
+
+    Parameters
+    ----------
+    planes, classes : int
+        How many there are. The image's, the classes' and the nodes' planes each get a fixed share.
+    rng : numpy.random.Generator
+
+    Returns
+    -------
+    numpy.ndarray
+        ``(tests, 6)`` int16.
+    """
+    count = 50_000
+    family_starts = np.array([0, IMAGE_PLANES, IMAGE_PLANES + classes, planes])
     family = rng.choice(3, count, p=[0.35, 0.4, 0.25])
-    sides = np.exp(rng.uniform(0, np.log(32), (count, 1)) + rng.uniform(-0.5, 0.5, (count, 2))).clip(1, 32).astype(int)
-    reach = rng.uniform(0, 12, (count, 1)) * (rng.random((count, 1)) < 0.5)
+    log_sides = rng.uniform(0, np.log(32), (count, 1)) + rng.uniform(-0.5, 0.5, (count, 2))
+    sides = np.exp(log_sides).clip(1, 32).astype(int)
+    reach = rng.uniform(0, 12, (count, 1))
+    reach[rng.random((count, 1)) >= 0.5] = 0
     corners = np.rint(reach * rng.uniform(-1, 1, (count, 2))) - sides // 2
-    columns = [np.full(count, RECTANGLE), rng.integers(edges[family], edges[family + 1]), corners, corners + sides]
+    plane = rng.integers(family_starts[family], family_starts[family + 1])
+    columns = [np.full(count, RECTANGLE), plane, corners, corners + sides]
     return np.column_stack(columns).astype(np.int16)
 
 
 def segment_trees(
     settings: STF, views: Sequence[np.ndarray], labels: np.ndarray, weights: np.ndarray, seeds: Sequence[int]
 ) -> Arrays:
-    """A tree for each seed, on a draw of the views' cells. All the labelled cells then fill its leaves."""
+    """Grow segmentation trees, each on a draw of the cells. All the labelled cells then fill their leaves.
+
+    Parameters
+    ----------
+    settings : STF
+    views : sequence of numpy.ndarray
+        Each image's `Survey.planes`.
+    labels : numpy.ndarray
+        The class of each of their cells, or `VOID`.
+    weights : numpy.ndarray
+        Of each class, in the leaves.
+    seeds : sequence of int
+        One for each tree.
+
+    Returns
+    -------
+    dict of numpy.ndarray
+        A `Forest`'s fields, and ``shares``: each node's class distribution, in 255ths.
+    """
     data, samples = integrals(views)
-    samples, labels, trees = samples[labels != VOID], labels[labels != VOID], []
+    labelled = labels != VOID
+    samples, labels = samples[labelled], labels[labelled]
+    trees = []
     for seed in seeds:
         rng = np.random.default_rng(seed)
-        some = balanced_draw(labels, settings.segment_cells, rng)
-        drawn = np.bincount(labels[some], minlength=len(weights))
+        subset = balanced_draw(labels, settings.segment_cells, rng)
+        class_sizes = np.bincount(labels[subset], minlength=len(weights))
         tree = forest.grow(
             data,
-            samples[some],
-            labels[some],
-            drawn.max() / np.maximum(drawn, 1),
+            samples[subset],
+            labels[subset],
+            class_sizes.max() / np.maximum(class_sizes, 1),
             rectangle_tests(len(views[0]), len(weights), rng),
             depth=settings.segment_depth,
             tries=settings.segment_tries,
@@ -204,18 +289,42 @@ def segment_trees(
 
 @dataclass
 class SegmentationForest:
+    """A fitted forest that classifies cells by the rectangles round them.
+
+    Parameters
+    ----------
+    arrays : dict of numpy.ndarray
+        From `segment_trees`.
+    planes : int
+        See `TextonForest`.
+    """
+
     arrays: Arrays
     planes: int
 
     @cached_property
     def trees(self) -> Forest:
+        """The trees, checked on first use."""
         trees = Forest.of(self.arrays, below=self.planes, kinds=[RECTANGLE])
         if len(self.arrays["shares"]) != len(trees.paths):
             raise ValueError("a tree's leaves are inconsistent")
         return trees
 
     def probabilities(self, planes: np.ndarray) -> np.ndarray:
-        sums = _add_leaves(self.trees.leaves(*integrals([planes])), self.arrays["shares"])
+        """Classify an image's cells.
+
+        Parameters
+        ----------
+        planes : numpy.ndarray
+            See `Survey`.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(rows, columns, classes)`` float32.
+        """
+        leaves = self.trees.leaves(*integrals([planes]))
+        sums = _add_leaves(leaves, self.arrays["shares"])
         return normalised(sums.reshape(*planes.shape[1:], -1))
 
 

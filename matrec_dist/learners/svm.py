@@ -23,96 +23,142 @@ LEAST_PASSES, MOST_PASSES = 4, 12  # over the blocks; the more blocks, the fewer
 
 @dataclass
 class SVM(Classifier):
-    """``kernel`` applies to word counts, and ``linear`` takes their square roots. Other vectors are linear."""
+    """One-vs-all support vector machines, with all classes weighted alike.
+
+    Parameters
+    ----------
+    kernel : {"linear", "intersection", "chi2"}
+        For word counts, of which ``linear`` takes the square roots. Other vectors are always linear.
+    c : float
+        The cost of a margin error: ``1 / (lambda * images)``.
+    power : float
+        Proportions are raised to this before a kernel, which tames bursts of one word.
+
+    References
+    ----------
+    Hsieh, Chang, Lin, Keerthi and Sundararajan (2008). A dual coordinate descent method for large-scale linear SVM.
+        ICML.
+    Yu, Hsieh, Chang and Lin (2010). Large linear classification when data cannot fit in memory. KDD.
+    Boughorbel, Tarel and Boujemaa (2005). Generalized histogram intersection kernel for image recognition. ICIP.
+    """
 
     kernel: Literal["linear", "intersection", "chi2"] = "linear"
-    c: Annotated[float, Interval(gt=0, le=1e6)] = 3.0  #: the cost of a margin error: 1 / (lambda * images)
-    #: Proportions are raised to this before a kernel, which tames bursts of one word (Boughorbel et al. 2005).
+    c: Annotated[float, Interval(gt=0, le=1e6)] = 3.0
     power: Annotated[float, Interval(gt=0, le=1)] = 1.0
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
-        signs = np.where(y == np.arange(y.max() + 1)[:, None], np.float32(1), np.float32(-1))
+        """Fit each class against the rest. See `Classifier.learn`."""
+        in_class = y == np.arange(y.max() + 1)[:, None]
+        signs = np.where(in_class, np.float32(1), np.float32(-1))
         return self.learn_signs(x, signs, class_weights(y)[y], blocks, seed)
 
     def learn_signs(self, x: Rows, signs: np.ndarray, costs: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
-        """``signs`` is ``(classes, images)``, so an image may belong to several classes."""
-        slack, signs = (0.5 / (self.c * costs)).astype(np.float32), np.ascontiguousarray(signs)
-        if len(slack) > EXACT_IMAGES or len(slack) * x.shape[1] > EXACT_VALUES:
-            return self._learn_in_blocks(x, signs, slack, blocks, seed)
-        flat, curved = self._gather(x, blocks, mapped=False)
-        mean = flat.mean(axis=0)
-        flat -= mean  # centred, the problem is far better conditioned
-        gram = flat @ flat.T
-        typical = np.zeros(len(slack), np.float32)
-        if curved.size:
-            gram += additive.similarities(curved, curved, self.kernel)
-            typical = gram.mean(axis=0)
-            gram -= typical + (typical - typical.mean())[:, None]
-        gram += 1
+        """Fit independent two-class machines, so that an image may belong to several classes.
+
+        Parameters
+        ----------
+        x : Rows
+            ``(images, columns)`` float32.
+        signs : numpy.ndarray
+            ``(classes, images)`` float32: 1 where the image is of the class, or else -1.
+        costs : numpy.ndarray
+            ``(images,)`` factors on ``c``.
+        blocks : sequence of Block
+            Which columns belong to which feature.
+        seed : int
+
+        Returns
+        -------
+        dict of numpy.ndarray
+            ``weights`` and ``bias``; for an exact kernel, also ``support`` and ``duals``.
+        """
+        signs = np.ascontiguousarray(signs)
+        ridge = (0.5 / (self.c * costs)).astype(np.float32)  # what the squared loss adds to the Gram matrix's diagonal
+        if len(ridge) > EXACT_IMAGES or len(ridge) * x.shape[1] > EXACT_VALUES:
+            return self._learn_in_blocks(x, signs, ridge, blocks, seed)
+        linear, nonlinear = self._gather(x, blocks, mapped=False)
+        mean = linear.mean(axis=0)
+        linear -= mean  # centred, the problem is far better conditioned
+        gram = linear @ linear.T
+        row_means = np.zeros(len(ridge), np.float32)
+        if nonlinear.size:
+            gram += additive.similarities(nonlinear, nonlinear, self.kernel)
+            row_means = gram.mean(axis=0)
+            gram -= row_means + (row_means - row_means.mean())[:, None]
+        gram += 1  # a constant feature, whose weight is the bias
         duals = np.zeros_like(signs)
-        _descend(gram, signs, slack, duals, np.zeros_like(signs), 200, seed)
-        bias = duals.sum(axis=1) - duals @ (typical - typical.mean())
+        _descend(gram, signs, ridge, duals, np.zeros_like(signs), 200, seed)
+        bias = duals.sum(axis=1) - duals @ (row_means - row_means.mean())
         duals -= duals.mean(axis=1, keepdims=True)
-        weights = duals @ flat
+        weights = duals @ linear
         state = {"weights": weights, "bias": bias - weights @ mean}
-        return state | ({"support": curved, "duals": duals} if curved.size else {})
+        if nonlinear.size:
+            state |= {"support": nonlinear, "duals": duals}
+        return state
 
     def class_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
-        flat, curved = self._prepare(x, blocks, mapped="support" not in state)
-        scores = flat @ state["weights"].T + state["bias"]
-        if curved.size:
-            scores += additive.similarities(curved, state["support"], self.kernel) @ state["duals"].T
+        """Each machine's margin. See `Classifier.class_scores`."""
+        linear, nonlinear = self._prepare(x, blocks, mapped="support" not in state)
+        scores = linear @ state["weights"].T + state["bias"]
+        if nonlinear.size:
+            scores += additive.similarities(nonlinear, state["support"], self.kernel) @ state["duals"].T
         return scores
 
     def _prepare(self, x: np.ndarray, blocks: Sequence[Block], mapped: bool) -> tuple[np.ndarray, np.ndarray]:
         """The columns for a dot product and those for the kernel, scaled so that the kernels average."""
-        flat, curved = [x[:, :0]], [x[:, :0]]
+        linear, nonlinear = [x[:, :0]], [x[:, :0]]
+        total_weight = sum(block.weight for block in blocks)
         for part, block in columns(x, blocks):
-            share = block.weight / sum(other.weight for other in blocks)
+            share = block.weight / total_weight
             if block.kind == "dense":
-                flat.append(part * share**0.5)
+                linear.append(part * share**0.5)
             elif self.kernel == "linear":
-                flat.append(np.sqrt(proportions(part) * share))
+                linear.append(np.sqrt(proportions(part) * share))
             elif mapped:
-                flat.append(additive.feature_map(proportions(part**self.power) * share, self.kernel))
+                linear.append(additive.feature_map(proportions(part**self.power) * share, self.kernel))
             else:
-                curved.append(proportions(part**self.power) * share)
-        return np.hstack(flat), np.hstack(curved)
+                nonlinear.append(proportions(part**self.power) * share)
+        return np.hstack(linear), np.hstack(nonlinear)
 
     def _gather(self, x: Rows, blocks: Sequence[Block], mapped: bool) -> list[np.ndarray]:
         """`_prepare` for all of ``x``, without a second copy of it."""
-        wholes: list[np.ndarray] = []
+        matrices: list[np.ndarray] = []
         for indices in chunks(x):
             parts = self._prepare(x[indices], blocks, mapped)
-            wholes = wholes or [np.empty((x.shape[0], part.shape[1]), np.float32) for part in parts]
-            for whole, part in zip(wholes, parts, strict=True):
-                whole[indices] = part
-        return wholes
+            if not matrices:
+                matrices = [np.empty((x.shape[0], part.shape[1]), np.float32) for part in parts]
+            for matrix, part in zip(matrices, parts, strict=True):
+                matrix[indices] = part
+        return matrices
 
     def _learn_in_blocks(
-        self, x: Rows, signs: np.ndarray, slack: np.ndarray, blocks: Sequence[Block], seed: int
+        self, x: Rows, signs: np.ndarray, ridge: np.ndarray, blocks: Sequence[Block], seed: int
     ) -> Arrays:
         """The answer is the mean over the last passes, since each block pulls the weights its own way."""
         runs = list(chunks(x, 1024, 2**23 if self.kernel == "linear" else 2**22))
         duals = np.zeros_like(signs)
         mean = self._prepare(x[runs[0]], blocks, mapped=True)[0].mean(axis=0)
-        weights, bias = np.zeros((len(signs), len(mean)), np.float32), np.zeros((len(signs), 1), np.float32)
+        weights = np.zeros((len(signs), len(mean)), np.float32)
+        bias = np.zeros((len(signs), 1), np.float32)
         passes = min(MOST_PASSES, max(LEAST_PASSES, 240 // len(runs)))
         state = {"weights": np.zeros_like(weights), "bias": np.zeros(len(signs), np.float32)}
-        kept, rng = passes // 3, np.random.default_rng(seed)
+        averaged_passes = passes // 3
+        rng = np.random.default_rng(seed)
         for remaining in range(passes, 0, -1):
             for run in rng.permutation(len(runs)):
                 indices = runs[run]
-                flat = self._prepare(x[indices], blocks, mapped=True)[0] - mean
-                own, own_signs = duals[:, indices].copy(), signs[:, indices].copy()
-                margins = weights @ flat.T + bias
-                _descend(flat @ flat.T + 1, own_signs, slack[indices], own, margins, 2, int(rng.integers(2**31)))
-                change, duals[:, indices] = own - duals[:, indices], own
-                weights += change @ flat
+                linear = self._prepare(x[indices], blocks, mapped=True)[0] - mean
+                run_duals, run_signs = duals[:, indices].copy(), signs[:, indices].copy()
+                margins = weights @ linear.T + bias
+                gram = linear @ linear.T + 1
+                _descend(gram, run_signs, ridge[indices], run_duals, margins, 2, int(rng.integers(2**31)))
+                change = run_duals - duals[:, indices]
+                duals[:, indices] = run_duals
+                weights += change @ linear
                 bias += change.sum(axis=1, keepdims=True)
-                if remaining <= kept:
-                    state["weights"] += weights / (kept * len(runs))
-                    state["bias"] += (bias[:, 0] - weights @ mean) / (kept * len(runs))
+                if remaining <= averaged_passes:
+                    state["weights"] += weights / (averaged_passes * len(runs))
+                    state["bias"] += (bias[:, 0] - weights @ mean) / (averaged_passes * len(runs))
         return state
 
 
@@ -120,7 +166,7 @@ class SVM(Classifier):
 def _descend(
     gram: np.ndarray,
     signs: np.ndarray,
-    slack: np.ndarray,
+    ridge: np.ndarray,
     duals: np.ndarray,
     margins: np.ndarray,
     sweeps: int,
@@ -128,7 +174,8 @@ def _descend(
 ) -> None:
     """Improve the signed ``duals`` in place, keeping ``margins`` in step, until no gradient exceeds 0.01."""
     np.random.seed(seed)
-    count, order = len(gram), np.arange(len(gram))
+    count = len(gram)
+    order = np.arange(count)
     open_classes = np.ones(len(signs), np.bool_)
     for _ in range(sweeps):
         np.random.shuffle(order)
@@ -138,12 +185,15 @@ def _descend(
             for c in range(len(signs)):
                 if not open_classes[c]:
                     continue
-                sign, curvature = signs[c, i], row[i] + slack[i]
+                sign = signs[c, i]
+                curvature = row[i] + ridge[i]
                 alpha = sign * duals[c, i]
-                gradient = sign * margins[c, i] - np.float32(1) + slack[i] * alpha
+                gradient = sign * margins[c, i] - np.float32(1) + ridge[i] * alpha
                 step = max(alpha - gradient / curvature, np.float32(0)) - alpha
                 if abs(step) * curvature > 0.01:
-                    moved[c], step, margin = True, sign * step, margins[c]
+                    moved[c] = True
+                    step = sign * step
+                    margin = margins[c]
                     duals[c, i] += step
                     for j in range(count):
                         margin[j] += step * row[j]

@@ -14,12 +14,42 @@ from matrec_dist.learners.segmenter import Segmenter
 
 @dataclass
 class TokenClassifier(Segmenter):
+    """A linear probe on a frozen network's patch tokens.
+
+    Parameters
+    ----------
+    smoothing : float
+        See `Segmenter`.
+    c : float
+        The inverse strength of the L2 penalty.
+    cells : int
+        How many tokens it learns from.
+
+    References
+    ----------
+    Alain and Bengio (2016). Understanding intermediate layers using linear classifier probes.
+    """
+
     c: Annotated[float, Interval(gt=0, le=1e6)] = 0.002
-    cells: Annotated[int, Interval(ge=100, le=1_000_000)] = 100_000  #: tokens that it learns from
+    cells: Annotated[int, Interval(ge=100, le=1_000_000)] = 100_000
     accepts = ("descriptors",)
 
     def learn(self, tokens: np.ndarray, y: np.ndarray, classes: int) -> Arrays:
-        """Multinomial logistic regression, with classes weighted by the root of their rarity."""
+        """Multinomial logistic regression, with classes weighted by the root of their rarity.
+
+        Parameters
+        ----------
+        tokens : numpy.ndarray
+            ``(n, dims)``.
+        y : numpy.ndarray
+            Each token's class. Some classes may be missing.
+        classes : int
+
+        Returns
+        -------
+        dict of numpy.ndarray
+            ``weights`` and ``bias``.
+        """
         from sklearn.linear_model import LogisticRegression
 
         x = tokens.astype(np.float32)
@@ -37,5 +67,19 @@ class TokenClassifier(Segmenter):
         return {"weights": weights, "bias": bias}
 
     def probabilities(self, state: Arrays, grid: np.ndarray) -> np.ndarray:
+        """Classify a grid of tokens.
+
+        Parameters
+        ----------
+        state : dict of numpy.ndarray
+            From `learn`.
+        grid : numpy.ndarray
+            ``(rows, columns, dims)``.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(rows, columns, classes)`` float32.
+        """
         scores = grid.reshape(-1, grid.shape[2]) @ state["weights"].T + state["bias"]
         return probabilities(scores, 1.0).astype(np.float32).reshape(*grid.shape[:2], -1)
