@@ -19,6 +19,13 @@ class NoEvidence(UnreadablePhoto):
     """The photo opens, but shows nothing to judge it by. Its prediction is ``unknown``."""
 
 
+class StorageError(MatrecError):
+    """A disk, mount or object store kept failing, which says nothing about the file that was asked for.
+
+    It is no `OSError`, because image and zip libraries take those for a fault in the file.
+    """
+
+
 class DamagedFile(MatrecError):
     """A stored file fails its checks."""
 
@@ -28,3 +35,10 @@ class DamagedFile(MatrecError):
 
     def __str__(self) -> str:
         return f"{self.url} is damaged or was not written by matrec ({self.reason})"
+
+
+class MissingFile(DamagedFile):
+    """A stored file is not there. It can be computed again, and there is nothing to remove."""
+
+    def __str__(self) -> str:
+        return f"{self.url} is missing"

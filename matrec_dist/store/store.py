@@ -6,39 +6,48 @@ twice is harmless.
 """
 
 import json
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from matrec_dist import files
 from matrec_dist.errors import DamagedFile, MatrecError, UsageError
 from matrec_dist.store import archive
-from matrec_dist.store.archive import Arrays
+from matrec_dist.store.archive import Arrays, Attributes
 
 FORMAT = 1
 Kind = Literal["dictionaries", "designs", "scores", "fits", "copies"]
 
 
 class Place(NamedTuple):
+    """Where one row of a table lies."""
+
     segment: str  #: relative to the store
     row: int
 
 
 @dataclass(frozen=True)
 class Store:
+    """A feature store. It is only a URL, so it travels to workers at no cost.
+
+    Reading raises `DamagedFile` for a file that fails its checksum or stays missing, and `StorageError` if the
+    storage itself fails. A file that another host has just written is waited for.
+    """
+
     url: str
 
     def open(self, *, create: bool = True) -> "Store":
-        """Check the format, making the store if it is new."""
-        root = files.join(self.url, "zarr.json")
-        if not files.exists(root):
+        """Check the format, making the store if it is new and ``create`` is set."""
+        root = self.path("zarr.json")
+        names = {entry.name for entry in files.entries(self.url)}
+        if "zarr.json" not in names:
             if not create:
                 raise UsageError(f"there is no store at {self.url}; name one, such as the store.zarr beside a RUN")
-            if all(entry.name.startswith(".") for entry in files.entries(self.url)):
+            if all(name.startswith(".") for name in names):
                 files.write({root: archive.group_header({"matrec_store": FORMAT})})
             elif not files.exists(root):  # another run may just have made it
                 raise MatrecError(f"{self.url} is not a matrec store; give --store a new or empty folder")
@@ -51,28 +60,48 @@ class Store:
         return self
 
     def path(self, *names: str) -> str:
+        """The URL of something in the store."""
         return files.join(self.url, *names)
 
     def record(self, kind: Kind, key: str) -> str:
+        """The URL of a record."""
         return self.path(kind, f"{key}.zip")
 
     def has(self, kind: Kind, key: str) -> bool:
+        """Whether a record has been committed."""
         return files.exists(self.record(kind, key))
 
-    def get(self, kind: Kind, key: str) -> tuple[dict[str, Any], Arrays]:
-        return archive.read(self.record(kind, key))
+    def get(self, kind: Kind, key: str) -> tuple[Attributes, Arrays]:
+        """A record that is known to have been committed."""
+        return archive.read(self.record(kind, key), expected=True)
 
-    def put(self, kind: Kind, key: str, attributes: Mapping[str, Any], arrays: Arrays) -> None:
+    def put(self, kind: Kind, key: str, attributes: Mapping[str, object], arrays: Arrays) -> None:
+        """Commit a record."""
         files.write({self.record(kind, key): archive.pack(attributes, arrays)})
 
     def append(
         self, rows: Sequence[str], columns: Mapping[str, Sequence[np.ndarray]], seconds: Mapping[str, float]
     ) -> str:
-        """Commit one segment, with a row of each column for each key in ``rows``; returns its name."""
+        """Commit one segment of a table.
+
+        Parameters
+        ----------
+        rows
+            Each row's key.
+        columns
+            For each column's key, a value for each row. Their shapes may differ.
+        seconds
+            The processor time that each column took.
+
+        Returns
+        -------
+        str
+            The segment's name, as in a `Place`.
+        """
         table = f"tables/{files.digest(sorted(columns))}"
-        if not files.exists(self.path(table, "zarr.json")):
-            files.write({self.path(table, "zarr.json"): archive.group_header({"columns": sorted(columns)})})
-        segment = f"{table}/{files.digest(list(rows))}.zip"
+        header = self.path(table, "zarr.json")
+        if not files.exists(header):
+            files.write({header: archive.group_header({"columns": sorted(columns)})})
         arrays = {}
         for name, values in columns.items():
             if len({value.shape for value in values}) == 1:
@@ -80,6 +109,7 @@ class Store:
             else:  # ragged: the rows' values end to end, and their shapes
                 arrays[name] = np.concatenate([value.ravel() for value in values])
                 arrays[f"{name}.shapes"] = np.array([value.shape for value in values])
+        segment = f"{table}/{files.digest(list(rows))}.zip"
         files.write({self.path(segment): archive.pack({"rows": list(rows), "seconds": seconds}, arrays)})
         return segment
 
@@ -101,20 +131,25 @@ class Store:
         places: dict[str, dict[str, Place]] = {column: {} for column in columns}
         for table, held in self.tables().items():
             wanted = [column for column in held if column in places]
-            for entry in files.entries(self.path(table)) if wanted else ():
+            if not wanted:
+                continue
+            for entry in files.entries(self.path(table)):
                 if entry.name.endswith(".zip"):
-                    with suppress(DamagedFile), archive.opened(entry.url) as segment:
-                        name = f"{table}/{entry.name}"
-                        rows = {key: Place(name, row) for row, key in enumerate(segment.attributes["rows"])}
-                        for column in wanted:
-                            places[column].update(rows)
+                    rows = self._places_in(f"{table}/{entry.name}")
+                    for column in wanted:
+                        places[column].update(rows)
         return places
+
+    def _places_in(self, segment: str) -> dict[str, Place]:
+        with suppress(DamagedFile), archive.opened(self.path(segment)) as opened:
+            return {key: Place(segment, row) for row, key in enumerate(opened.attributes.get("rows", ()))}
+        return {}
 
     def seconds(self, column: str, places: Sequence[Place]) -> float:
         """The processor time that these rows took to compute, whichever run did it."""
         total = 0.0
         for segment, count in Counter(place.segment for place in places).items():
-            with archive.opened(self.path(segment)) as opened:
+            with archive.opened(self.path(segment), expected=True) as opened:
                 total += opened.attributes["seconds"][column] * count / len(opened.attributes["rows"])
         return total
 
@@ -124,12 +159,18 @@ class Store:
         for position, (segment, row) in enumerate(places):
             by_segment[segment].append((position, row))
         for segment, pairs in by_segment.items():
-            with archive.opened(self.path(segment)) as opened:
-                values: Any = opened[column]
-                if f"{column}.shapes" in opened.names:
-                    shapes = opened[f"{column}.shapes"]
-                    values = list(map(np.reshape, np.split(values, shapes.prod(axis=1).cumsum()[:-1]), shapes))
-            yield from ((position, values[row]) for position, row in pairs)
+            values = self._column_of(segment, column)
+            for position, row in pairs:
+                yield position, values[row]
+
+    def _column_of(self, segment: str, column: str) -> np.ndarray | list[np.ndarray]:
+        with archive.opened(self.path(segment), expected=True) as opened:
+            values = opened[column]
+            if f"{column}.shapes" not in opened.names:
+                return values
+            shapes = opened[f"{column}.shapes"]
+        ends = shapes.prod(axis=1).cumsum()
+        return [flat.reshape(shape) for flat, shape in zip(np.split(values, ends[:-1]), shapes, strict=True)]
 
     def read(self, column: str, places: Sequence[Place]) -> np.ndarray:
         """The rows at ``places``, in that order, where all have one shape."""
@@ -142,8 +183,10 @@ class Store:
 
     def verify(self, column: str, places: Sequence[Place]) -> None:
         """Raises `DamagedFile` if any of the rows fails its checksum."""
-        deque(self._rows(column, places), maxlen=0)
+        for segment in {place.segment for place in places}:
+            self._column_of(segment, column)
 
     def read_each(self, column: str, places: Sequence[Place]) -> list[np.ndarray]:
+        """The rows at ``places``, in that order, whatever their shapes."""
         found = {position: values.copy() for position, values in self._rows(column, places)}
         return [found[position] for position in range(len(places))]
