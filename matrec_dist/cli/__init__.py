@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import io
 import os
 import signal
 import sys
@@ -29,6 +30,8 @@ def main() -> None:
     """Exit with 0 when done, 1 when failed, 2 on wrong usage, and 130 when interrupted."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.set_threshold(50_000)  # imports make many objects and free few
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack the letters of a name
     try:
         status = matrec.main(prog_name="matrec", standalone_mode=False)
     except click.ClickException as error:
@@ -44,6 +47,9 @@ def main() -> None:
         remedy = "; free some space and repeat the command" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         say(f"error: {where}{error.strerror or error}{remedy}")
+        status = 1
+    except UnicodeEncodeError as error:
+        say(f"error: this locale cannot spell {error.object}; set PYTHONUTF8=1, or use a UTF-8 locale")
         status = 1
     except MemoryError:
         say("error: out of memory; use fewer workers or smaller settings")

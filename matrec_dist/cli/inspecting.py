@@ -10,13 +10,13 @@ from matrec_dist.cli import options
 from matrec_dist.cli.terminal import MOST_LISTED, out, say, say_skipped, table, watching
 
 
-@click.command()
+@options.command
 @options.path("data")
 @options.as_json
 @options.group_by
 @options.where
 @click.option("--strict", is_flag=True, help="Exit with status 1 if there are unusable files, conflicts or leaks.")
-def check(data: str, form: str, strict: bool, **given: Any) -> None:
+def check(data: str, form: str, strict: bool, **given: object) -> None:
     """Look a data set over before training on it.
 
     It reports classes, sizes, unusable files, duplicates, conflicting labels and leaks across a given split.
@@ -27,7 +27,8 @@ def check(data: str, form: str, strict: bool, **given: Any) -> None:
         click.echo(json.dumps(found, indent=1))
     else:
         _print_check(found)
-    if not found["n_photos"] or (strict and (found["skipped"] or found["conflicts"] or found["leaks"])):
+    has_faults = found["skipped"] or found["conflicts"] or found["leaks"]
+    if not found["n_photos"] or (strict and has_faults):
         raise click.exceptions.Exit(1)
 
 
@@ -39,28 +40,32 @@ def _print_check(found: dict[str, Any]) -> None:
         out(f"classes: {', '.join(found['pixel_classes'])}")
     out("sizes: " + ", ".join(f"{name} {size}" for name, size in found["sizes"].items()))
     if classes:
-        table(["class", *next(iter(classes.values()))], [[name, *row.values()] for name, row in classes.items()])
-    for title, lines in {
+        columns = next(iter(classes.values()))
+        table(["class", *columns], [[name, *row.values()] for name, row in classes.items()])
+    findings = {
         "unusable files": [f"{item['path']}: {item['reason']}" for item in found["skipped"]],
         "sets of duplicates and lookalikes": [" = ".join(paths) for paths in found["duplicates"]],
         "photos with conflicting labels": [f"{item['path']}: {item['reason']}" for item in found["conflicts"]],
         "leaks (test photos that are like training ones)": found["leaks"],
-    }.items():
+    }
+    for title, lines in findings.items():
         out(f"{title}: {len(lines)}")
-        for line in lines[:MOST_LISTED] + ["... --format json lists them all"] * (len(lines) > MOST_LISTED):
+        for line in lines[:MOST_LISTED]:
             out(f"  {line}")
+        if len(lines) > MOST_LISTED:
+            out("  ... --format json lists them all")
     for note in found["notes"]:
         out(f"note: {note}")
 
 
-@click.command()
+@options.command
 @options.path("paths", nargs=-1, required=True, metavar="PATH...")
 @options.output("FEATURES.zarr", "The Zarr group to write.", required=True)
 @click.option("--model", metavar="MODEL", help="Write this model's vectors instead of descriptors.")
 @options.method
 @options.where
 @options.strict
-def extract(**given: Any) -> None:
+def extract(**given: object) -> None:
     """Write photos' descriptors or vectors to Zarr."""
     with watching() as progress:
         written = matrec_dist.extract(progress=progress, **options.given(given))
@@ -68,11 +73,11 @@ def extract(**given: Any) -> None:
     say(f"wrote {', '.join(written['features'])} of {len(written['paths'])} photos to {given['output']}")
 
 
-@click.command()
+@options.command
 @options.path("image")
 @options.output("FILE.png", "The picture to write.", required=True)
 @click.option("--mask", metavar="FILE", help="The photo's mask.")
-def show(**given: Any) -> None:
+def show(**given: object) -> None:
     """Draw a photo's base, residual, edges, slices and ribbons."""
     matrec_dist.show(**options.given(given))
     say(f"wrote {given['output']}")

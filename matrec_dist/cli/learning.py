@@ -10,42 +10,57 @@ from matrec_dist.cli import options
 from matrec_dist.cli.terminal import out, say, say_skipped, table, watching
 
 
-def _learn(name: str, **given: Any) -> None:
+def _learn(name: str, **given: object) -> None:
+    """Call the library's function of this name, and print its run's summary."""
+    output = str(given["output"])
     if name != "evaluate":
         from matrec_dist.api.learning import expect_work
 
-        expect_work(given["output"], given)
-    with watching(given["output"]) as progress:
+        expect_work(output, given)
+    with watching(output) as progress:
         results = getattr(matrec_dist, name)(progress=progress, **options.given(given)).results
     say_skipped(results["skipped"], "results.json")
     for note in results["notes"]:
         say(f"note: {note}")
-    if rows := results.get("sweep"):
-        cells = [[*list(r.values())[:-3], f"{r['validation_accuracy']:.1%}", f"{r['seconds']:.1f}"] for r in rows]
-        marked = [[*row, "best" * full["best"]] for row, full in zip(cells, rows, strict=True)]
-        table([*list(rows[0])[:-3], "validation", "seconds", ""], marked)
-    count = len(results["splits"])
-    spread = f" +- {100 * results['accuracy_std']:.1f} over {count} splits" if count > 1 else ""
-    what = "the pixels of " * ("mean_iou" in results) + f"{results['n_test']} test photos"
-    out(f"accuracy  {results['accuracy']:.1%}{spread} on {what}; class mean {results['mean_class_accuracy']:.1%}")
-    out(f"features  {' + '.join(results['features'])}")
+    if results.get("sweep"):
+        _print_sweep(results["sweep"])
+    _print_figures(results)
     if name != "evaluate":
         source = "all the photos, after testing" if results["refit"] else f"{results['n_train']} training photos"
-        out(f"model     {os.path.join(given['output'], 'model.matrec')}, learned from {source}")
-    out(f"report    {os.path.join(given['output'], 'report.html')}")
+        out(f"model     {os.path.join(output, 'model.matrec')}, learned from {source}")
+    out(f"report    {os.path.join(output, 'report.html')}")
 
 
-@click.command()
-@options.output("RUN", "The folder for the photos, model and report.", default="runs/demo", show_default=True)
+def _print_sweep(points: list[dict[str, object]]) -> None:
+    varied = [name for name in points[0] if name not in ("validation_accuracy", "seconds", "best")]
+    rows = []
+    for point in points:
+        figures = [f"{point['validation_accuracy']:.1%}", f"{point['seconds']:.1f}", "best" if point["best"] else ""]
+        rows.append([point[name] for name in varied] + figures)
+    table([*varied, "validation", "seconds", ""], rows)
+
+
+def _print_figures(results: dict[str, Any]) -> None:
+    count = len(results["splits"])
+    spread = f" +- {100 * results['accuracy_std']:.1f} over {count} splits" if count > 1 else ""
+    tested = f"{results['n_test']} test photos"
+    if "mean_iou" in results:
+        tested = f"the pixels of {tested}"
+    out(f"accuracy  {results['accuracy']:.1%}{spread} on {tested}; class mean {results['mean_class_accuracy']:.1%}")
+    out(f"features  {' + '.join(results['features'])}")
+
+
+@options.command
+@options.output("RUN", "The folder for the photos, model and report.", default="runs/demo")
 @options.where
-def demo(**given: Any) -> None:
+def demo(**given: object) -> None:
     """Run the whole search on bundled photos."""
     _learn("demo", **given)
 
 
-@click.command()
+@options.command
 @options.learning
-def search(**given: Any) -> None:
+def search(**given: object) -> None:
     """Search for the best features, then refit and test.
 
     DATA is a folder with a folder for each class, or a CSV of path,label. The default preset is alda.
@@ -53,9 +68,9 @@ def search(**given: Any) -> None:
     _learn("search", **given)
 
 
-@click.command()
+@options.command
 @options.learning
-def train(**given: Any) -> None:
+def train(**given: object) -> None:
     """Train and test a model with the features given.
 
     DATA is a folder with a folder for each class, or a CSV of path,label. The default preset is materials.
@@ -63,10 +78,10 @@ def train(**given: Any) -> None:
     _learn("train", **given)
 
 
-@click.command()
+@options.command
 @options.learning
 @options.pairs("--vary", metavar="KEY=A,B", help="A setting's values. Repeat it for a grid.")
-def sweep(**given: Any) -> None:
+def sweep(**given: object) -> None:
     """Rank a grid of settings, and keep the best model.
 
     DATA is as for train. The default preset is sharan2013.
@@ -74,7 +89,7 @@ def sweep(**given: Any) -> None:
     _learn("sweep", **given)
 
 
-@click.command()
+@options.command
 @options.path("model")
 @options.path("data")
 @options.output("DIR", "The folder for the results and report.", required=True)
@@ -82,12 +97,12 @@ def sweep(**given: Any) -> None:
 @options.network
 @options.where
 @options.strict
-def evaluate(**given: Any) -> None:
+def evaluate(**given: object) -> None:
     """Test a saved model on other labelled photos."""
     _learn("evaluate", **given)
 
 
-@click.command()
+@options.command
 @options.path("runs", nargs=-1, required=True, metavar="RUN...")
 def compare(runs: tuple[str, ...]) -> None:
     """Compare runs, photo by photo, with the first."""
@@ -95,7 +110,13 @@ def compare(runs: tuple[str, ...]) -> None:
     rows = [[first["run"], f"{first['accuracy']:.1%}", "", "", "", ""]]
     for row in others:
         difference, low, high = (f"{100 * row[key]:+.1f}" for key in ("difference", "low", "high"))
-        verdict = "better" if row["low"] > 0 else "worse" if row["high"] < 0 else "no clear difference"
+        verdict = _verdict(row["low"], row["high"])
         changed = f"+{row['gained']} -{row['lost']} of {row['n_test']}"
         rows.append([row["run"], f"{row['accuracy']:.1%}", difference, f"{low} to {high}", changed, verdict])
     table(["run", "accuracy", "difference", "95% interval", "photos", "verdict"], rows)
+
+
+def _verdict(low: float, high: float) -> str:
+    if low > 0:
+        return "better"
+    return "worse" if high < 0 else "no clear difference"

@@ -4,7 +4,8 @@ import json
 import os
 import shlex
 import time
-from typing import Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,11 +13,15 @@ from matrec_dist.cli import options
 from matrec_dist.cli.terminal import out, say, table
 from matrec_dist.errors import UsageError
 
+if TYPE_CHECKING:
+    from matrec_dist.store.store import Store
+    from matrec_dist.store.upkeep import Contents
+
 WRITE_FOLDERS = ("demo", "search", "train", "sweep", "evaluate", "index")
 LONG = (*WRITE_FOLDERS, "predict", "extract")
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(cls=options.Command, context_settings={"allow_interspersed_args": False})
 @click.option("--cluster", metavar="FILE", help="Where to run.  [default: a detached process here]")
 @click.option("--dry-run", is_flag=True, help="Print the script or manifest, and start nothing.")
 @click.argument("arguments", nargs=-1, required=True, metavar="-- COMMAND...")
@@ -29,10 +34,13 @@ def submit(context: click.Context, cluster: str | None, dry_run: bool, arguments
     from matrec_dist import files
     from matrec_dist.execution import jobs
 
-    name, *rest = arguments[arguments[0] == "matrec" :] or [""]
+    if arguments[0] == "matrec":
+        arguments = arguments[1:]
+    name, *rest = arguments or [""]
     if name not in LONG:
         raise UsageError(f"submit cannot run {name!r}; choose from {', '.join(LONG)}")
-    root: Any = context.find_root()
+    root = context.find_root()
+    assert isinstance(root.command, click.Group)
     given = root.command.commands[name].make_context(name, list(rest), root).params
     if not given["output"]:
         raise UsageError("a submitted command needs -o, since nobody reads its standard output")
@@ -48,7 +56,7 @@ def submit(context: click.Context, cluster: str | None, dry_run: bool, arguments
         say(f"submitted {answer}; follow it with: matrec status {shlex.quote(output)}")
 
 
-@click.command()
+@options.command
 @options.path("run")
 @options.as_json
 def status(run: str, form: str) -> None:
@@ -60,11 +68,12 @@ def status(run: str, form: str) -> None:
         return click.echo(json.dumps(found, indent=1))
     remarks = {"dead": "it stopped without a word; see its logs, and repeat the command to resume it"}
     remark = found.get("error") or remarks.get(found["state"])
-    out(f"state  {found['state']}" + f": {remark}" * bool(remark))
+    out(f"state  {found['state']}: {remark}" if remark else f"state  {found['state']}")
     if found["name"]:
         out(f"job    {found['name']} ({' '.join(filter(None, [found['kind'], found['number']]))})")
     if "stage" in found and found["state"] != "finished":
-        left = f", about {found['seconds_left']} s left" * bool(found["seconds_left"] and found["state"] == "running")
+        is_timed = found["seconds_left"] and found["state"] == "running"
+        left = f", about {found['seconds_left']} s left" if is_timed else ""
         out(f"stage  {found['stage']}, {found['done']} of {found['total']}{left}")
     if best := found.get("best"):
         out(f"best   {' + '.join(best['features'])} ({best['accuracy']:.1%} in validation)")
@@ -72,7 +81,7 @@ def status(run: str, form: str) -> None:
         out(f"heard  {found['silent_seconds']} s ago")
 
 
-@click.command()
+@options.command
 @options.path("run")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the job ends.")
 def logs(run: str, follow: bool) -> None:
@@ -86,10 +95,11 @@ def logs(run: str, follow: bool) -> None:
         for line in lines[shown:]:
             out(line)
         shown = len(lines)
-        time.sleep(2 * active)
+        if active:
+            time.sleep(2)
 
 
-@click.command()
+@options.command
 @options.path("run")
 def cancel(run: str) -> None:
     """Stop a job and free its workers."""
@@ -106,7 +116,7 @@ def store() -> None:
 store_url = options.together(options.path("url", required=False), click.option("--store", "named", hidden=True))
 
 
-def _opened(url: str | None) -> Any:
+def _opened(url: str | None) -> "Store":
     from matrec_dist import files
     from matrec_dist.store.store import Store
 
@@ -114,14 +124,14 @@ def _opened(url: str | None) -> Any:
     return Store(files.absolute(url or usual)).open(create=False)
 
 
-def _print_contents(found: dict[str, Any]) -> None:
-    rows = [[kind, held["files"], f"{held['bytes'] / 1e6:.1f}"] for kind, held in found["contents"].items()]
+def _print_contents(found: "Contents") -> None:
+    rows = [[kind, total.files, f"{total.bytes / 1e6:.1f}"] for kind, total in found.contents.items()]
     if rows:
         table(["kind", "files", "MB"], rows)
-    out(f"live runs: {found['live_runs']}")
+    out(f"live runs: {found.live_runs}")
 
 
-@store.command("info")
+@store.command("info", cls=options.Command)
 @store_url
 @options.as_json
 def _info(url: str | None, named: str | None, form: str) -> None:
@@ -129,10 +139,13 @@ def _info(url: str | None, named: str | None, form: str) -> None:
     from matrec_dist.store import upkeep
 
     found = upkeep.info(_opened(url or named))
-    click.echo(json.dumps(found, indent=1)) if form == "json" else _print_contents(found)
+    if form == "json":
+        click.echo(json.dumps(asdict(found), indent=1))
+    else:
+        _print_contents(found)
 
 
-@store.command("prune")
+@store.command("prune", cls=options.Command)
 @store_url
 @click.option(
     "--older-than",
@@ -148,5 +161,6 @@ def _prune(url: str | None, named: str | None, older_than: float, dry_run: bool)
     from matrec_dist.store import upkeep
 
     found = upkeep.prune(_opened(url or named), older_than, dry_run)
-    out(("would remove" if dry_run else "removed") + (":" if found["contents"] else " nothing"))
+    verb = "would remove" if dry_run else "removed"
+    out(f"{verb}:" if found.contents else f"{verb} nothing")
     _print_contents(found)

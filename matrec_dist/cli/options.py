@@ -1,45 +1,79 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import click
 
 from matrec_dist.settings.presets import PRESETS
 
-Decorator = Callable[[Any], Any]
+Function = Callable[..., None]
+Decorator = Callable[[Function], Function]
+
+
+class Command(click.Command):
+    """Refuses an option that takes one value and is given twice, where Click would keep the last in silence."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        _, _, typed = self.make_parser(context).parse_args(list(arguments))
+        for option, count in Counter(typed).items():
+            if count == 1 or not isinstance(option, click.Option) or context.resilient_parsing:
+                continue
+            is_plain_flag = option.is_flag and not option.secondary_opts
+            if not option.multiple and not is_plain_flag:
+                names = "/".join([*option.opts, *option.secondary_opts])
+                hint = ", with commas between its values" if option.metavar == "A,B" else ""
+                raise click.UsageError(f"{names} is given {count} times; give it once{hint}", context)
+        return super().parse_args(context, arguments)
+
+
+#: Makes a function a command. Use it in place of ``click.command()``.
+command = click.command(cls=Command)
 
 
 def together(*decorators: Decorator) -> Decorator:
-    def apply(command: Any) -> Any:
+    """One decorator that adds all these options, in this order."""
+
+    def apply(function: Function) -> Function:
         for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
+            function = decorator(function)
+        return function
 
     return apply
 
 
 def _pairs(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    values = {}
     for text in texts:
-        if "=" not in text:
+        key, equals, value = text.partition("=")
+        if not equals:
             raise click.BadParameter(f"{text!r} has no '='; write {parameter.metavar}")
-    return dict(text.split("=", 1) for text in texts)
+        if key in values:
+            raise click.BadParameter(f"{key} is given twice; give it once")
+        values[key] = value
+    return values
 
 
-def pairs(*names: str, **details: Any) -> Decorator:
-    return click.option(*names, multiple=True, callback=_pairs, **details)
+def pairs(*names: str, metavar: str, help: str) -> Decorator:
+    """An option that is repeated as ``KEY=VALUE``, and arrives as a dictionary."""
+    return click.option(*names, multiple=True, callback=_pairs, metavar=metavar, help=help)
 
 
-def output(metavar: str, text: str, **details: Any) -> Decorator:
-    return click.option("-o", "--output", metavar=metavar, help=text, type=click.Path(readable=False), **details)
+def output(metavar: str, text: str, *, required: bool = False, default: str | None = None) -> Decorator:
+    """The option ``-o``."""
+    option = partial(click.option, "-o", "--output", metavar=metavar, help=text, type=click.Path(readable=False))
+    return option(default=default, show_default=True) if default else option(required=required)
 
 
-def path(name: str, **details: Any) -> Decorator:
-    return click.argument(name, type=click.Path(readable=False), **details)
+def path(name: str, *, nargs: int = 1, required: bool = True, metavar: str | None = None) -> Decorator:
+    """An argument that is a path or a URL."""
+    return click.argument(name, type=click.Path(readable=False), nargs=nargs, required=required, metavar=metavar)
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that were typed."""
+def given(options: Mapping[str, object]) -> dict[str, Any]:
+    """The options that were typed, as keywords for the library."""
     return {name: value for name, value in options.items() if value not in (None, {}) and value is not False}
 
 

@@ -1,9 +1,11 @@
 """The command that applies a model."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, TypeVar
 
 import click
 
@@ -12,35 +14,53 @@ from matrec_dist.cli import options
 from matrec_dist.cli.terminal import printable, say, watching
 from matrec_dist.errors import MatrecError, UsageError
 
+if TYPE_CHECKING:
+    from matrec_dist.api.prediction import Prediction
+    from matrec_dist.api.segmenting import Segmentation
+
+Result = TypeVar("Result", "Prediction", "Segmentation")
+
+
+def output_file(output: str | None, *suffixes: str, inputs: Iterable[str | None]) -> str | None:
+    """The URL that `outputs.file` allows, or None for standard output."""
+    from matrec_dist import outputs
+
+    if output is None or output == "-":
+        return None
+    return outputs.file(output, *suffixes, inputs=inputs)
+
 
 @contextmanager
-def destination(output: str | None) -> Iterator[IO[bytes]]:
+def destination(url: str | None) -> Iterator[IO[bytes]]:
+    """A stream to what `output_file` returned."""
     from matrec_dist import files
 
-    if output in (None, "-"):
+    if url is None:
         yield sys.stdout.buffer
     else:
-        with files.replacing(files.absolute(str(output))) as (stream,):
+        with files.replacing(url) as (stream,):
             yield stream
 
 
-def readable(results: Iterable[Any]) -> Iterator[Any]:
+def readable(results: Iterable[Result]) -> Iterator[Result]:
     """Name the photos that have a problem, and drop those that did not open."""
     done = skipped = 0
     for result in results:
+        if result.unreadable:
+            say(f"skipped {result.path}: {result.problem}")
+            skipped += 1
+            continue
         if result.problem:
-            say(f"{'skipped ' * result.unreadable}{result.path}: {result.problem}")
-        skipped += result.unreadable
-        if not result.unreadable:
-            done += 1
-            yield result
+            say(f"{result.path}: {result.problem}")
+        done += 1
+        yield result
     if not done:
         raise MatrecError("no photo could be read")
     if skipped:
         say(f"{skipped} skipped")
 
 
-@click.command()
+@options.command
 @options.path("model")
 @options.path("paths", nargs=-1, required=True, metavar="PATH...")
 @options.output("FILE.csv|DIR", "Where the rows go, or a segmenter's pictures.  [default: standard output]")
@@ -50,35 +70,46 @@ def readable(results: Iterable[Any]) -> Iterator[Any]:
 @options.network
 @options.where
 @options.strict
-def predict(model: str, paths: tuple[str, ...], output: str | None, probabilities: bool, **given: Any) -> None:
+def predict(
+    model: str,
+    paths: tuple[str, ...],
+    output: str | None,
+    masks: str | None,
+    probabilities: bool,
+    network: str | None,
+    device: str | None,
+    **given: object,
+) -> None:
     """Name the class of each photo, or of each pixel.
 
     MODEL is a RUN or its model.matrec. A PATH is a photo, a folder of photos, or a CSV with a path column.
     """
     on_screen = not output and sys.stdout.isatty()
     with watching(bars=not on_screen) as progress:
-        loaded = matrec_dist.load(model, network=given.pop("network"), device=given.pop("device"))
-        given = options.given(given) | {"progress": progress}
+        loaded = matrec_dist.load(model, network=network, device=device)
+        keywords = options.given(given) | {"masks": masks, "progress": progress}
         if not loaded.model.recipe.segments:
-            return _write_rows(loaded, paths, output, given, printable if on_screen else str)
+            url = output_file(output, ".csv", inputs=[loaded.url, masks, *paths])
+            predictions = readable(loaded.stream(paths, **keywords))
+            _write_rows(predictions, loaded.classes, url, printable if on_screen else str)
+            return
         if not output:
             raise UsageError("a segmentation model writes pictures; give -o a folder")
-        count = sum(1 for _ in readable(loaded.stream(paths, output=output, probabilities=probabilities, **given)))
+        results = loaded.stream(paths, output=output, probabilities=probabilities, **keywords)
+        count = sum(1 for _ in readable(results))
     say(f"labelled {count} photos; see overlays/, labels/ and shares.csv in {output}")
 
 
-def _write_rows(loaded: Any, paths: tuple[str, ...], output: str | None, given: dict[str, Any], shown: Any) -> None:
-    from matrec_dist import files
+def _write_rows(
+    predictions: Iterable[Prediction], classes: list[str], url: str | None, shown: Callable[[object], str]
+) -> None:
     from matrec_dist.data.tables import write_csv
     from matrec_dist.report.results import prediction_columns
 
-    if output and files.absolute(output) in [loaded.url, *map(files.absolute, paths)]:
-        raise UsageError(f"{output} is also an input; give -o another name")
-    if output and files.is_folder(files.absolute(output)):
-        raise UsageError(f"{output} is a folder; give -o a CSV file's name")
-    rows = (
-        [shown(p.path), shown(p.label), p.confidence, *(p.probabilities.get(name, "") for name in loaded.classes)]
-        for p in readable(loaded.stream(paths, **given))
-    )
-    with destination(output) as stream:
-        write_csv(stream, [shown(name) for name in prediction_columns(loaded.classes)], rows)
+    def row(prediction: Prediction) -> list[object]:
+        probabilities = [prediction.probabilities.get(name, "") for name in classes]
+        return [shown(prediction.path), shown(prediction.label), prediction.confidence, *probabilities]
+
+    header = [shown(name) for name in prediction_columns(classes)]
+    with destination(url) as stream:
+        write_csv(stream, header, map(row, predictions))

@@ -2,20 +2,20 @@
 
 import json
 import os
-from typing import Any
 
 import click
 
 import matrec_dist
 from matrec_dist.cli import options
-from matrec_dist.cli.predicting import destination
+from matrec_dist.cli.predicting import destination, output_file
 from matrec_dist.cli.terminal import Lines, say, say_skipped, table, watching
 
 FORMS = ("table", "csv", "json", "html")
+SUFFIXES = {"csv": (".csv",), "json": (".json",), "html": (".html", ".htm")}
 day_order = click.option("--day-first/--month-first", default=None, help="How to read a date such as 03/04/2026.")
 
 
-@click.command()
+@options.command
 @options.path("paths", nargs=-1, required=True, metavar="PATH...")
 @options.output("INDEX", "The index's folder. An existing one is brought up to date.", required=True)
 @click.option("--model", metavar="MODEL", help="A trained model.")
@@ -26,22 +26,22 @@ day_order = click.option("--day-first/--month-first", default=None, help="How to
 @options.network
 @options.where
 @options.strict
-@click.option("--force", is_flag=True, help="Drop most of the index's photos, though they still exist.")
-def index(day_first: bool | None, **given: Any) -> None:
+@click.option("--force", is_flag=True, help="Drop photos that still exist, or rebuild a damaged catalogue.")
+def index(output: str, day_first: bool | None, **given: object) -> None:
     """Index a collection by material and date.
 
     A PATH is a photo, a folder, or a CSV with a path column and optional date and element columns.
     """
-    with watching(given["output"]) as progress:
-        made = matrec_dist.index(progress=progress, day_first=day_first, **options.given(given))
+    with watching(output) as progress:
+        made = matrec_dist.index(output=output, progress=progress, day_first=day_first, **options.given(given))
     say_skipped(made["skipped"], "the Python API's result")
     counts = ", ".join(f"{made[name]} {name}" for name in ("added", "changed", "dropped", "undated", "unknown"))
-    say(f"{given['output']} holds {made['n_photos']} photos: {counts}")
+    say(f"{output} holds {made['n_photos']} photos: {counts}")
     if not made["calibrated"]:
         say("note: its scores come from text prompts alone, and are uncalibrated")
 
 
-@click.command()
+@options.command
 @options.path("index")
 @click.option("--material", metavar="NAME", help="One of the index's materials, or 'unknown'.")
 @click.option("--like", metavar="IMAGE", help="Photos that resemble this one.")
@@ -54,25 +54,42 @@ def index(day_first: bool | None, **given: Any) -> None:
 @click.option("--format", "form", type=click.Choice(FORMS), help="html is a gallery.  [default: by -o, or table]")
 @options.output("FILE", "Where the result goes.  [default: standard output]")
 @options.network
-def find(form: str | None, output: str | None, day_first: bool | None, **given: Any) -> None:
+def find(form: str | None, output: str | None, like: str | None, day_first: bool | None, **given: object) -> None:
     """Find photos by material, by example or by text."""
     from matrec_dist.api.finding import COLUMNS
     from matrec_dist.data.tables import write_csv
 
-    suffix = os.path.splitext(output or "")[1][1:].lower()
-    form = form or (suffix if suffix in FORMS else "table")
-    found = matrec_dist.find(gallery=form == "html", day_first=day_first, progress=Lines(), **options.given(given))
-    if form == "table" and not output:
-        rows = [[r["path"], f"{r['score']:.3f}", r["date"], r["label"], f"{r['area']:.0%}"] for r in found]
-        return table(COLUMNS, rows)
-    with destination(output) as stream:
-        if form in ("html", "json"):
-            stream.write(found if form == "html" else json.dumps(found, indent=1).encode() + b"\n")
+    form = _format_of(form, output)
+    url = output_file(output, *SUFFIXES.get(form, ()), inputs=[like])
+    keywords = options.given(given) | {"like": like, "day_first": day_first, "progress": Lines()}
+    found = matrec_dist.find(gallery=form == "html", **keywords)
+    if form == "table":
+        rows = [[row["path"], f"{row['score']:.3f}", row["date"], row["label"], f"{row['area']:.0%}"] for row in found]
+        table(COLUMNS, rows)
+        return
+    with destination(url) as stream:
+        if form == "html":
+            stream.write(found)
+        elif form == "json":
+            stream.write(json.dumps(found, indent=1).encode() + b"\n")
         else:
             write_csv(stream, COLUMNS, (row.values() for row in found))
 
 
-@click.command()
+def _format_of(asked: str | None, output: str | None) -> str:
+    """A table is for the screen; in a file it becomes CSV."""
+    if not output:
+        return asked or "table"
+    if asked:
+        return "csv" if asked == "table" else asked
+    suffix = os.path.splitext(output)[1].lower()
+    for form, suffixes in SUFFIXES.items():
+        if suffix in suffixes:
+            return form
+    return "csv"
+
+
+@options.command
 @options.path("index")
 @options.path("schedule")
 @options.output("DIR", "The folder for progress.csv and progress.html.", required=True)
@@ -82,14 +99,16 @@ def find(form: str | None, output: str | None, day_first: bool | None, **given: 
     "--least-area", type=float, default=0.3, metavar="F", show_default=True, help="The share at which a material shows."
 )
 @day_order
-def progress(**given: Any) -> None:
+def progress(day_first: bool | None, **given: object) -> None:
     """Check a building site's photos against its schedule.
 
     SCHEDULE is a CSV or xlsx file of element, photos, planned, in_progress, start, finish and optional region.
     """
-    checked = matrec_dist.check_progress(**given)
+    checked = matrec_dist.check_progress(day_first=day_first, **options.given(given))
     for note in checked["notes"]:
         say(f"note: {note}")
-    last, shown = checked["rows"][-1]["date"], ("element", "date", "state", "verdict", "evidence")
-    table(shown, [[row[name] for name in shown] for row in checked["rows"] if row["date"] == last])
+    last_day = checked["rows"][-1]["date"]
+    latest = [row for row in checked["rows"] if row["date"] == last_day]
+    shown = ("element", "date", "state", "verdict", "evidence")
+    table(shown, [[row[name] for name in shown] for row in latest])
     say(f"wrote progress.csv and progress.html in {given['output']}")

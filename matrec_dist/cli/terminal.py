@@ -5,36 +5,47 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from matrec_dist.progress import Pace, Progress
 
+if TYPE_CHECKING:
+    import rich.progress
+
 MOST_LISTED = 20
-QUIET, LOG_EVERY = 1, 10  # seconds
+QUIET = 1  # seconds before a log's first line
+LOG_EVERY = 10  # seconds
 
 
-def printable(value: Any) -> str:
+def printable(value: object) -> str:
+    """The value as text, with control characters spelled out."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
 
 
 def say(text: str) -> None:
+    """Print a message, on standard error."""
     click.echo(printable(text), file=sys.stderr)
 
 
 def out(text: str) -> None:
+    """Print a result, on standard output."""
     click.echo(printable(text))
 
 
 def say_skipped(skipped: Sequence[dict[str, str]], rest: str) -> None:
+    """Name the first skipped photos, and say that ``rest`` has the others."""
     for item in skipped[:MOST_LISTED]:
         say(f"skipped {item['path']}: {item['reason']}")
-    if skipped:
-        say(f"{len(skipped)} skipped" + (f"; {rest} names them all" if skipped[MOST_LISTED:] else ""))
+    if len(skipped) > MOST_LISTED:
+        say(f"{len(skipped)} skipped; {rest} names them all")
+    elif skipped:
+        say(f"{len(skipped)} skipped")
 
 
-def table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print a table, on standard output."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -56,8 +67,10 @@ class Lines(Progress):
         self.quiet_until = self.said + QUIET
 
     def advance(self, stage: str, done: int, total: int) -> None:
-        now, left = time.monotonic(), self.pace.seconds_left(done, total)
-        if now > self.quiet_until and (stage not in self.stages or now - self.said > LOG_EVERY) and done < total:
+        now = time.monotonic()
+        left = self.pace.seconds_left(done, total)
+        is_due = stage not in self.stages or now - self.said > LOG_EVERY
+        if is_due and now > self.quiet_until and done < total:
             say(f"{stage}: {done}/{total}" + (f", about {left} s left" if left else ""))
             self.stages.add(stage)
             self.said = now
@@ -70,9 +83,11 @@ class Lines(Progress):
 
 
 class Bars(Lines):
-    def __init__(self, display: Any) -> None:
+    """For a terminal: a bar for each stage."""
+
+    def __init__(self, display: "rich.progress.Progress") -> None:
         self.display = display
-        self.tasks: dict[str, Any] = {}
+        self.tasks: dict[str, rich.progress.TaskID] = {}
 
     def advance(self, stage: str, done: int, total: int) -> None:
         if stage not in self.tasks:
@@ -88,8 +103,10 @@ def watching(run: str | None = None, *, bars: bool = True) -> Iterator[Progress]
     from matrec_dist.execution import status
 
     folder = os.environ.get(status.FOLDER_VARIABLE) or (run and status.run_folder(run))
-    with _display(bars) as shown, status.tracking(folder, shown) if folder else nullcontext(shown) as progress:
-        yield progress
+    with _display(bars) as shown:
+        tracked = status.tracking(folder, shown) if folder else nullcontext(shown)
+        with tracked as progress:
+            yield progress
 
 
 @contextmanager
