@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Sequence
-from fnmatch import fnmatch
 from pathlib import Path
 
 from matrec_dist.errors import MatrecError
@@ -55,8 +54,8 @@ def _download(name: str) -> Path:
         def __init__(self, *arguments: object, **options: object) -> None:
             super().__init__(*arguments, **options | {"disable": not sys.stderr.isatty()})
 
-    listing = model_info(name, files_metadata=True, timeout=ANSWER_SECONDS).siblings or []
-    wanted = [file for file in listing if any(fnmatch(file.rfilename, pattern) for pattern in DOWNLOADED)]
-    megabytes = sum(file.size or 0 for file in wanted) / 1e6
+    model_info(name, timeout=ANSWER_SECONDS)  # a download would wait and retry for minutes
+    files = snapshot_download(name, allow_patterns=DOWNLOADED, tqdm_class=Bar, dry_run=True)
+    megabytes = sum(file.file_size for file in files if file.will_download) / 1e6
     print(f"downloading the network {name} ({megabytes:,.0f} MB), once, to {constants.HF_HUB_CACHE}", file=sys.stderr)
     return Path(snapshot_download(name, allow_patterns=DOWNLOADED, tqdm_class=Bar))
