@@ -9,8 +9,7 @@ from typing import Any
 
 from benchmarks import inputs, measure
 from benchmarks.measure import MATREC, header, row
-from matrec_dist.execution import forkserver
-from matrec_dist.execution.local import local_client
+from matrec_dist.execution.local import local_cluster
 from matrec_dist.execution.runner import Runner
 from matrec_dist.progress import Progress
 
@@ -66,9 +65,9 @@ def photos(folder: Path) -> None:
 
 def overhead(folder: Path) -> None:
     """Tasks that do nothing. The scheduler runs in the driver's process, so its processor time covers both."""
-    with local_client(2, forkserver.PREDICTION, Progress()) as client:
+    with local_cluster(2, [], Progress()) as cluster:
         began, tasks = time.process_time(), 3000
-        list(Runner(lambda: client, Progress()).map_batches("idle", list, ["x" * 300] * 64 * tasks, 64))
+        list(Runner(lambda: cluster, Progress()).map_batches("idle", list, ["x" * 300] * 64 * tasks, 64))
         header("scheduler and driver, ms a task of 64 photos")
         row(1000 * (time.process_time() - began) / tasks)
 

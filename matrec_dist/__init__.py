@@ -24,7 +24,9 @@ def __getattr__(name: str) -> Any:
     """Heavy imports wait until a name is used."""
     for module, names in _MODULES.items():
         if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
+            from matrec_dist.guest import import_as_guest
+
+            return getattr(import_as_guest(f"{__name__}.{module}"), name)
     if name == "__version__":
         return import_module("importlib.metadata").version("matrec-dist")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,7 +6,8 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from matrec_dist.execution import forkserver
+from matrec_dist.execution import local
+from matrec_dist.guest import import_as_guest
 
 if TYPE_CHECKING:
     from matrec_dist import files
@@ -41,14 +42,13 @@ def sweep(
 
 def expect_work(output: files.Location, options: Mapping[str, Any]) -> None:
     """Have local workers made ready, unless the run goes elsewhere or may well be finished."""
-    elsewhere = options.get("scheduler") or options.get("cluster") or forkserver.callers_client()
+    elsewhere = options.get("scheduler") or options.get("cluster") or local.callers_client()
     if not elsewhere and not os.path.exists(os.path.join(output, "results.json")):
-        kmeans = () if options.get("preset") in WITHOUT_KMEANS else forkserver.KMEANS
-        forkserver.warm_up([*forkserver.TRAINING, *kmeans])
+        kmeans = () if options.get("preset") in WITHOUT_KMEANS else local.KMEANS
+        local.warm_up([*local.TRAINING, *kmeans])
 
 
 def _run(command: Command, data: files.Location, output: files.Location, **options: Any) -> Run:
     expect_work(output, options)
-    from matrec_dist.api.training import run_command
-
-    return run_command(command, data, output, **options)
+    training = import_as_guest("matrec_dist.api.training")
+    return training.run_command(command, data, output, **options)

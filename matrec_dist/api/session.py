@@ -11,12 +11,13 @@ from typing import Any, TypeVar
 from matrec_dist import files
 from matrec_dist.data.photos import Photo, Source
 from matrec_dist.errors import DamagedFile, UsageError
-from matrec_dist.execution import forkserver
+from matrec_dist.execution import local
+from matrec_dist.execution.cluster import Cluster
 from matrec_dist.execution.connect import connected
 from matrec_dist.execution.preflight import Needs
 from matrec_dist.execution.runner import Runner
 from matrec_dist.execution.spec import Local, Spec, read_spec
-from matrec_dist.kernels import simd
+from matrec_dist.kernels.cache import cache_folder, compiled
 from matrec_dist.pipeline.work import Work
 from matrec_dist.progress import Progress
 from matrec_dist.report import pages
@@ -60,16 +61,16 @@ class Where:
         on_disk = [photo for photo in photos if isinstance(photo, Photo)]
         needs = needs or Needs()
         needs.read += [url for p in on_disk[:1] + on_disk[-1:] for url in (p.url, p.mask) if url]
-        if on_disk and not simd.compiled():
-            self.progress.note("first run: compiling for this processor, which takes some seconds once")
+        if on_disk and not compiled():
+            self.progress.note(_compiling_note())
         patience = 0.0
         if len(on_disk) <= FEW_PHOTOS and not (training or self.spec or self.scheduler):
             # Arrays would have to travel, and a network uses every core by itself.
             patience = math.inf if len(on_disk) < len(photos) or needs.networks else PATIENCE
-        modules = [*forkserver.TRAINING, *forkserver.KMEANS] if training else forkserver.PREDICTION
+        modules = [*local.TRAINING, *local.KMEANS] if training else local.PREDICTION
         with ExitStack() as stack:
 
-            def connect() -> Any:
+            def connect() -> Cluster:
                 if training:
                     _get_ready()
                 return stack.enter_context(connected(self.spec, self.scheduler, needs, modules, self.progress))
@@ -93,6 +94,12 @@ class Where:
         needs.write.append(url)
         with leased(opened) as lease, self.runner(photos, needs, training=training) as runner:
             yield Work(opened, lease, runner, strict)
+
+
+def _compiling_note() -> str:
+    if cache_folder(compiled) is None:
+        return "compiling for this processor, as in every run; set NUMBA_CACHE_DIR to a folder that you can write to"
+    return "first run: compiling for this processor, which takes some seconds once"
 
 
 def _get_ready() -> None:

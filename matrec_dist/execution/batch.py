@@ -7,13 +7,12 @@ import shlex
 import shutil
 import subprocess
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from matrec_dist.errors import MatrecError
-from matrec_dist.execution.forkserver import WORKER_ENVIRONMENT
-from matrec_dist.execution.local import DASK_SETTINGS, LOOPBACK
+from matrec_dist.execution.cluster import LOOPBACK, WORKER_ENVIRONMENT, Cluster
 from matrec_dist.execution.spec import BATCH_SYSTEMS, STATE, Batch, in_bytes, in_seconds, needs_extra
 
 CHECK_EVERY = 3  # seconds
@@ -52,9 +51,8 @@ def run(*command: str, script: str | None = None) -> str:
 
 
 @contextmanager
-def batch_client(spec: Batch, name: str) -> Iterator[tuple[Any, Callable[[], None]]]:
+def batch_cluster(spec: Batch, name: str) -> Iterator[Cluster]:
     """A client, and a check that raises once no worker can come. Only holders of its TLS key may connect."""
-    import dask
     from distributed import Client
     from tornado.ioloop import PeriodicCallback
 
@@ -68,7 +66,7 @@ def batch_client(spec: Batch, name: str) -> Iterator[tuple[Any, Callable[[], Non
     arguments = ["--lifetime", f"{seconds - margin}s", "--lifetime-stagger", f"{margin // 3}s"]
     arguments += ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
     arguments += ["--host", spec.host] * spec.host.startswith("127.")
-    options: dict[str, Any] = _job_options(spec, f"{name}-worker", log, worker_environment()) | {
+    options: dict[str, Any] = _job_options(spec, f"{name}-worker", log, WORKER_ENVIRONMENT) | {
         "cores": spec.cores,
         "processes": spec.cores,
         "memory": f"{in_bytes(spec.memory) * spec.cores}B",
@@ -81,8 +79,7 @@ def batch_client(spec: Batch, name: str) -> Iterator[tuple[Any, Callable[[], Non
     scheduler = {"dashboard_address": f"{LOOPBACK}:0"} | ({"host": spec.host} if spec.host else {})
     options |= {"security": True, "scheduler_options": scheduler | options.get("scheduler_options", {})}
     try:
-        with dask.config.set(DASK_SETTINGS):
-            cluster = kind(**options)
+        cluster = kind(**options)
     except (ValueError, TypeError, RuntimeError) as error:
         raise MatrecError(f"cannot start the {spec.kind} cluster: {str(error).splitlines()[0]}") from None
     with cluster, Client(cluster, set_as_default=False) as client:
@@ -101,19 +98,17 @@ def batch_client(spec: Batch, name: str) -> Iterator[tuple[Any, Callable[[], Non
             cluster.adapt(minimum_jobs=max(1, least), maximum_jobs=most, interval="2s", wait_count=15)
 
         def check() -> None:
-            if spec.kind == "slurm" and not run("squeue", "-h", "-n", f"{name}-worker").strip():
+            if (
+                spec.kind == "slurm"
+                and not cluster.scheduler.n_tasks > 1
+                and not run("squeue", "-h", "-n", f"{name}-worker").strip()
+            ):
                 raise MatrecError(f"the worker jobs ended before any connected; see {log}")
 
         try:
-            yield client, check
+            yield Cluster(client, check)
         finally:
             cluster.loop.add_callback(keeper.stop)
-
-
-def worker_environment() -> dict[str, str]:
-    """For workers that a batch system or Kubernetes starts."""
-    settings = {"DASK_" + key.upper().replace(".", "__"): str(v) for key, v in DASK_SETTINGS.items() if v is False}
-    return WORKER_ENVIRONMENT | settings
 
 
 class _Keeper:

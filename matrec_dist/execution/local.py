@@ -1,27 +1,108 @@
-"""A Dask cluster on this machine, listening on loopback only."""
+"""A Dask cluster on this machine, listening on loopback only.
 
-import logging
+It runs under a process of its own (`execution/supervisor.py`), so the caller's multiprocessing, environment,
+signals and ``__main__`` are never touched.
+"""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from importlib.util import find_spec
-from typing import Any
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from matrec_dist.execution import forkserver
-from matrec_dist.execution.preflight import Needs
-from matrec_dist.progress import Progress
+from matrec_dist.errors import MatrecError
+from matrec_dist.execution.cluster import WORKER_ENVIRONMENT, Cluster
+from matrec_dist.execution.supervisor import Request, Started
 
-LOOPBACK = "127.0.0.1"
-_TRIM = "MALLOC_TRIM_THRESHOLD_"
-#: For every cluster that we start. Tasks return little, so there is nothing to spill or to pause for.
-DASK_SETTINGS = {
-    "distributed.worker.profile.enabled": False,
-    "distributed.worker.memory.target": False,
-    "distributed.worker.memory.spill": False,
-    "distributed.worker.memory.pause": False,
-    "distributed.admin.tick.interval": "500ms",  # each tick takes the GIL from a task
-    "distributed.worker.memory.monitor-interval": "500ms",
-    f"distributed.nanny.pre-spawn-environ.{_TRIM}": forkserver.WORKER_ENVIRONMENT[_TRIM],
-}
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from matrec_dist.execution.preflight import Needs
+    from matrec_dist.progress import Progress
+
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+#: What workers import before they are forked, for each kind of work.
+KMEANS = ("dask_ml.wrappers", "sklearn.cluster")
+TRAINING = ("matrec_dist.pipeline.training", "matrec_dist.pipeline.scan", "zarr", "scipy.linalg")
+PREDICTION = ("matrec_dist.api.prediction", "scipy.linalg")  # Numba imports that one for its first kernel
+
+
+class _Supervisor:
+    """The caller's handle on a supervisor process."""
+
+    def __init__(self) -> None:
+        self.owner = os.getpid()
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-c", "from matrec_dist.execution.supervisor import main; main()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(_import_path())},
+        )
+
+    def send(self, request: Request) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):  # its answer will be empty
+            self.process.stdin.write(json.dumps(asdict(request)).encode() + b"\n")
+            self.process.stdin.flush()
+
+    def answer(self) -> bytes:
+        """Its next line, or nothing if it has ended."""
+        assert self.process.stdout
+        return self.process.stdout.readline()
+
+    def end(self) -> None:
+        """Its scheduler and workers follow by themselves."""
+        self.process.kill()
+        self.process.wait()
+        for pipe in (self.process.stdin, self.process.stdout):
+            with suppress(BrokenPipeError):
+                assert pipe
+                pipe.close()
+
+
+_idle: list[_Supervisor] = []  # kept for the next call, which then has no imports to wait for
+
+
+@atexit.register
+def _end_the_idle() -> None:
+    for supervisor in _idle:
+        if supervisor.owner == os.getpid():
+            supervisor.end()
+
+
+def _take_supervisor() -> _Supervisor:
+    with suppress(IndexError):
+        supervisor = _idle.pop()
+        if supervisor.owner == os.getpid():  # and not the process that this one was forked from
+            if supervisor.process.poll() is None:
+                return supervisor
+            supervisor.end()
+    return _Supervisor()
+
+
+def _import_path() -> list[str]:
+    """The caller's, where workers find users' own features."""
+    return [os.path.abspath(folder) for folder in sys.path]
+
+
+def warm_up(modules: Sequence[str]) -> None:
+    """Have ``modules`` imported for workers to come, and return at once."""
+    supervisor = _take_supervisor()
+    supervisor.send(Request(START_METHOD, modules))
+    _idle.append(supervisor)
+
+
+def callers_client() -> Client | None:
+    """The Dask client that the calling program has made, if any."""
+    with suppress(KeyError, ValueError):
+        return sys.modules["distributed"].default_client()
+    return None
 
 
 def default_workers(needs: Needs) -> int:
@@ -29,33 +110,63 @@ def default_workers(needs: Needs) -> int:
     from dask.system import CPU_COUNT
     from distributed.system import MEMORY_LIMIT
 
-    rooms = [room for ask in needs.gpu_rooms if (room := ask())]
-    shared = [room // len(rooms) for room in rooms]
-    return max(1, min(CPU_COUNT, int(0.8 * MEMORY_LIMIT) // needs.memory, *shared))
+    limits = [CPU_COUNT, int(0.8 * MEMORY_LIMIT) // needs.memory]
+    answers = [ask() for ask in needs.gpu_rooms]
+    rooms = [room for room in answers if room]
+    limits += [room // len(rooms) for room in rooms]  # the networks share one GPU
+    return max(1, min(limits))
 
 
 @contextmanager
-def local_client(workers: int, modules: Sequence[str], progress: Progress) -> Iterator[Any]:
-    forkserver.warm_up(modules)
-    import dask
-    from distributed import Client, LocalCluster
+def local_cluster(workers: int, modules: Sequence[str], progress: Progress) -> Iterator[Cluster]:
+    """Run a scheduler and its workers until the block ends.
 
-    dashboard = find_spec("bokeh") is not None
-    settings = DASK_SETTINGS | {"distributed.worker.multiprocessing-method": forkserver.METHOD}
-    with (
-        forkserver.main_hidden(),
-        dask.config.set(settings),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host=LOOPBACK,
-            dashboard_address=f"{LOOPBACK}:0",
-            worker_dashboard_address=None,
-            scheduler_kwargs={"dashboard": dashboard},
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        if dashboard:
-            progress.note(f"dashboard: {client.dashboard_link}")
-        yield client
+    Parameters
+    ----------
+    workers
+        How many processes, of one thread each. One that dies is replaced.
+    modules
+        What the tasks will import.
+    progress
+        Is told the dashboard's address.
+    """
+    import psutil
+    from distributed import Client
+
+    environment = os.environ | WORKER_ENVIRONMENT
+    request = Request(START_METHOD, modules, workers, os.getpid(), os.getcwd(), _import_path(), environment)
+    supervisor, started = _start(request)
+    scheduler = psutil.Process(started.pid)
+
+    def check() -> None:
+        if not scheduler.is_running() or supervisor.process.poll() is not None:
+            raise MatrecError("the local cluster has stopped; repeat the command to resume")
+
+    try:
+        with Client(started.address, set_as_default=False) as client:
+            if started.dashboard:
+                progress.note(f"dashboard: {started.dashboard}")
+            yield Cluster(client, check, local=True)
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            scheduler.kill()
+        supervisor.answer()  # which comes when no worker is left to write anything
+        _idle.append(supervisor)
+
+
+def _start(request: Request) -> tuple[_Supervisor, Started]:
+    for _ in range(2):  # an idle supervisor may leave just as it is asked
+        supervisor = _take_supervisor()
+        try:
+            supervisor.send(request)
+            line = supervisor.answer()
+        except BaseException:
+            supervisor.end()
+            raise
+        if line:
+            return supervisor, Started(**json.loads(line))
+        supervisor.end()
+    raise MatrecError(f"cannot start local workers: {sys.executable} ended with {supervisor.process.returncode}")
+
+
+local_client = local_cluster

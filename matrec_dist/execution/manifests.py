@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from matrec_dist.execution.batch import worker_environment
+from matrec_dist.execution.cluster import WORKER_ENVIRONMENT
 from matrec_dist.execution.spec import Kubernetes, in_bytes
 
 DASK = "kubernetes.dask.org/v1"
@@ -74,7 +74,7 @@ def _cluster_spec(spec: Kubernetes, name: str) -> Object:
     return {
         "worker": {
             "replicas": spec.workers if spec.min_workers is None else max(1, spec.min_workers),
-            "spec": _pod(spec, "worker", command, spec.memory, worker_environment()),
+            "spec": _pod(spec, "worker", command, spec.memory, WORKER_ENVIRONMENT),
         },
         "scheduler": {
             "spec": scheduler,

@@ -1,70 +1,93 @@
 """Before any work: do the workers run what we run, see what we see, and have memory enough?"""
 
-import sys
+from __future__ import annotations
+
 import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib import metadata
-from typing import Any
+from typing import TYPE_CHECKING
 
 from matrec_dist import files
 from matrec_dist.errors import MatrecError
+from matrec_dist.execution import versions
+from matrec_dist.execution.cluster import Cluster
 from matrec_dist.progress import Progress
 
-#: Those whose arithmetic or messages must match.
-PACKAGES = ("matrec-dist", "distributed", "dask-ml", "numpy", "numba", "scikit-learn", "pillow", "pydantic")
+if TYPE_CHECKING:
+    from distributed import Client
+
 MEMORY_SLACK = 0.9  # a limit of 1 GB will do where 1 GiB is wanted
 
 
 @dataclass
 class Needs:
+    """What a piece of work asks of each worker."""
+
     read: list[str] = field(default_factory=list)
     write: list[str] = field(default_factory=list)  #: folders
     memory: int = 2**30  #: for each thread
-    networks: list[Callable[[], Any]] = field(default_factory=list)  #: each finds its weights, or raises
+    networks: list[Callable[[], object]] = field(default_factory=list)  #: each finds its weights, or raises
     gpu_rooms: list[Callable[[], int | None]] = field(default_factory=list)  #: each network's `Feature.gpu_room`
 
 
-def preflight(client: Any, needs: Needs, progress: Progress, check: Callable[[], None]) -> None:
-    """``check`` raises if there is no use in waiting for a worker any longer."""
+def preflight(cluster: Cluster, needs: Needs, progress: Progress) -> None:
+    """Wait for a first worker, and check all that are there.
 
-    def versions() -> dict[str, str]:  # nested, so that it travels whole to a worker without matrec
-        found = {"Python": "{}.{}".format(*sys.version_info)}
-        for name in PACKAGES:
-            try:
-                found[name] = metadata.version(name)
-            except metadata.PackageNotFoundError:
-                found[name] = "none"
-        return found
-
-    if not client.nthreads():
-        progress.note("waiting for the first worker")
-        demand = client.submit(int, pure=False)  # an adaptive cluster starts none without a task
-        while not demand.done():
-            time.sleep(1)
-            if not demand.done():
-                check()
-    ours = versions()
-    for address, theirs in client.run(versions).items():
-        if odd := [f"{name} {theirs[name]} (here: {ours[name]})" for name in ours if theirs[name] != ours[name]]:
-            raise MatrecError(f"the worker at {address} has {', '.join(odd)}; install the same versions there")
-    for address, worker in client.scheduler_info(n_workers=-1)["workers"].items():
-        each = (worker["memory_limit"] or 0) / worker["nthreads"]
-        if 0 < each < MEMORY_SLACK * needs.memory:
-            raise MatrecError(
-                f"the worker at {address} has {each / 1e9:.1f} GB of memory for each thread, and this run needs "
-                f"{needs.memory / 2**30:g} GB; give it more, or fewer threads"
-            )
+    Raises
+    ------
+    MatrecError
+        With the worker's address and the remedy.
+    """
+    _wait_for_a_worker(cluster, progress)
+    _check_versions(cluster.client)
+    _check_memory(cluster.client, needs.memory)
     for find in needs.networks:
         try:
-            client.run(find)
+            cluster.client.run(find)
         except MatrecError as error:
             raise MatrecError(f"on a worker: {error}") from None
+    _check_storage(cluster.client, needs)
+
+
+def _wait_for_a_worker(cluster: Cluster, progress: Progress) -> None:
+    if cluster.client.nthreads():
+        return
+    progress.note("waiting for the first worker")
+    demand = cluster.client.submit(int, pure=False)  # an adaptive cluster starts none without a task
+    while not demand.done():
+        cluster.check()
+        time.sleep(0.5)
+
+
+def _check_versions(client: Client) -> None:
+    """Only the function's name travels. Its code would crash another Python."""
+    for address, answer in client.run(versions.installed, on_error="return").items():
+        if isinstance(answer, ImportError | AttributeError):
+            raise MatrecError(f"the worker at {address} lacks this version of matrec ({answer}); install it there")
+        if isinstance(answer, Exception):
+            continue  # it has just left; every task checks its worker too
+        problem = versions.mismatch(address, answer, versions.installed())
+        if problem:
+            raise MatrecError(problem)
+
+
+def _check_memory(client: Client, needed: int) -> None:
+    for address, worker in client.scheduler_info(n_workers=-1)["workers"].items():
+        each = (worker["memory_limit"] or 0) / worker["nthreads"]
+        if 0 < each < MEMORY_SLACK * needed:
+            raise MatrecError(
+                f"the worker at {address} has {each / 1e9:.1f} GB of memory for each thread, and this run needs "
+                f"{needed / 2**30:g} GB; give it more, or fewer threads"
+            )
+
+
+def _check_storage(client: Client, needs: Needs) -> None:
+    readable = [url for url in needs.read if files.exists(url)]
     marks = [files.join(folder, f".{uuid.uuid4().hex}.partial") for folder in needs.write]
     try:
         files.write(dict.fromkeys(marks, b""))
-        problems = client.run(_access, [url for url in needs.read if files.exists(url)], marks)
+        problems = client.run(_access, readable, marks, on_error="ignore")
     finally:
         for mark in marks:
             files.remove(mark)
@@ -80,10 +103,12 @@ def _access(read: list[str], marks: list[str]) -> str | None:
             files.filesystem(url).info(url)
             files.reader(url).close()
         except Exception as error:
-            return f"cannot see {files.parent(url) if url in marks else url} ({type(error).__name__})"
+            unseen = files.parent(url) if url in marks else url
+            return f"cannot see {unseen} ({type(error).__name__})"
     for mark in marks:
+        own = f"{mark}.{uuid.uuid4().hex}.partial"
         try:
-            files.write({(own := f"{mark}.{uuid.uuid4().hex}.partial"): b""})
+            files.write({own: b""})
             files.remove(own)
         except Exception as error:
             return f"cannot write to {files.parent(mark)} ({type(error).__name__})"

@@ -1,46 +1,123 @@
 """Running work on a Dask cluster: batches of photos as bags, and everything else as futures."""
 
+from __future__ import annotations
+
 import math
 import time
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from itertools import islice, takewhile
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from matrec_dist.errors import MatrecError, UnreadablePhoto
-from matrec_dist.execution.threads import on_one_thread
+from matrec_dist.execution import versions
+from matrec_dist.execution.cluster import Cluster
+from matrec_dist.execution.sealed import Sealed, call, in_order
 from matrec_dist.progress import Progress
+
+if TYPE_CHECKING:
+    from distributed import Future
 
 T = TypeVar("T")
 R = TypeVar("R")
 WAVE = 8192  # photos in one graph, which keeps graphs small
 AHEAD = 2048  # batches submitted but not yet read, which keeps the scheduler's memory flat
+CHECK_EVERY = 2.0  # seconds of waiting, after which the cluster is asked whether workers can still come
 
 
 def batch_size(count: int, most: int = 64) -> int:
-    """It follows the number of photos alone, never the number of workers."""
+    """Photos in a batch. It follows the number of photos alone, never the number of workers."""
     return max(min(4, most), min(most, count // 32))
 
 
-class Runner:
-    """Connects at the first task, so a run that finds everything in the store starts no cluster.
+@dataclass(frozen=True)
+class _Submitted(Generic[T]):
+    batch: list[T]
+    future: Future
 
-    With ``patience``, batches run in this process, without Dask, unless those left would take more seconds than that.
+
+class Runner:
+    """Runs stages of work, and times them.
+
+    Parameters
+    ----------
+    connect
+        Called at the first task, so a run that finds everything in the store starts no cluster.
+    progress
+        Hears of each stage.
+    patience
+        Batches run in this process, without Dask, unless those left would take more seconds than this.
     """
 
-    def __init__(self, connect: Callable[[], Any], progress: Progress, patience: float = 0) -> None:
-        self._connect, self.progress, self._patience = connect, progress, patience
+    def __init__(self, connect: Callable[[], Cluster], progress: Progress, patience: float = 0) -> None:
+        self._connect = connect
+        self._patience = patience
+        self.progress = progress
         self.timings: dict[str, float] = defaultdict(float)
 
     @cached_property
-    def client(self) -> Any:
+    def cluster(self) -> Cluster:
+        """The cluster, which starts when it is first asked for."""
         return self._connect()
+
+    def map_batches(
+        self, stage: str, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int = AHEAD
+    ) -> Iterator[R | UnreadablePhoto]:
+        """Apply a function to batches of items.
+
+        Parameters
+        ----------
+        stage
+            The name under which progress and time are reported.
+        function
+            From a batch to one result for each of its items.
+        items, size
+            The items, and how many make a batch.
+        ahead
+            How many batches may be done before their results are read. Lower it where results are large.
+
+        Yields
+        ------
+        One result for each item, in order and as they come. An item that kills its workers is an `UnreadablePhoto`.
+        """
+        if not items:
+            return
+        with self._stage(stage, len(items)) as advance:
+            for results in self._here_or_on_workers(function, items, size, ahead):
+                advance(len(results))
+                yield from results
+
+    def run(self, stage: str, tasks: Sequence[Callable[[], R]]) -> list[R]:
+        """Run all the tasks at once, each as a future, and return their results in order."""
+        if not tasks:
+            return []
+        with self._stage(stage, len(tasks)) as advance:
+            client = self.cluster.client
+            from distributed import KilledWorker
+
+            keys = [f"{stage.replace(' ', '_')}-{uuid.uuid4().hex}" for _ in tasks]
+            waiting = client.map(call, [self._seal(task) for task in tasks], key=keys)
+            results: dict[str, R] = {}
+            while waiting:
+                ready = [future for future in waiting if future.done()] or waiting[:1]
+                try:
+                    values = self._gather(ready)
+                except KilledWorker:
+                    raise MatrecError(f"workers kept dying while {stage}; give each more memory") from None
+                for future, value in zip(ready, values, strict=True):
+                    results[future.key] = value
+                    advance(1)
+                waiting = [future for future in waiting if future.key not in results]
+            return [results[key] for key in keys]
 
     @contextmanager
     def _stage(self, stage: str, total: int) -> Iterator[Callable[[int], None]]:
-        began, done = time.perf_counter(), 0
+        began = time.perf_counter()
+        done = 0
 
         def advance(count: int) -> None:
             nonlocal done
@@ -51,105 +128,97 @@ class Runner:
         yield advance
         self.timings[stage] += time.perf_counter() - began
 
-    def map_batches(
-        self, stage: str, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int = AHEAD
-    ) -> Iterator[R | UnreadablePhoto]:
-        """One result for each item, in order and as they come. Where results are large, lower ``ahead``."""
-        if not items:
-            return
-        with self._stage(stage, len(items)) as advance:
-            for results in self._here_or_on_workers(function, items, size, ahead):
-                advance(len(results))
-                yield from results
-
     def _here_or_on_workers(
         self, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int
-    ) -> Iterator[list[Any]]:
-        done, quickest = 0, math.inf
-        for batch in _batches(items, size) if self._patience else ():
+    ) -> Iterator[Sequence[R | UnreadablePhoto]]:
+        done = 0
+        quickest = math.inf
+        while self._patience and done < len(items):
             began = time.perf_counter()
-            results = function(batch.value)
-            done, quickest = done + size, min(quickest, time.perf_counter() - began)
+            results = function(list(items[done : done + size]))
+            quickest = min(quickest, time.perf_counter() - began)
+            done += size
             yield results
+            seconds_left = quickest * (len(items) - done) / size
             # The first batch also pays for imports and compilation, so it never decides alone.
-            if done > size and quickest * (len(items) - done) / size > self._patience:
+            if done > size and seconds_left > self._patience:
                 self._patience = 0
-                break
         if done < len(items):
-            yield from self._bags(function, items[done:], size, ahead)
+            yield from self._on_workers(function, items[done:], size, ahead)
 
-    def _bags(
+    def _on_workers(
         self, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int
-    ) -> Iterator[list[Any]]:
+    ) -> Iterator[Sequence[R | UnreadablePhoto]]:
+        task = self._seal(function)
+        wave = max(1, min(256, ahead, WAVE // size))
+        starts = range(0, len(items), size)
+        pending: deque[_Submitted[T]] = deque()
+        for first in range(0, len(starts), wave):
+            batches = [list(items[start : start + size]) for start in starts[first : first + wave]]
+            pending.extend(self._submit_bag(task, batches, first))
+            while len(pending) > ahead:
+                yield from self._next_results(task, pending, wave)
+        while pending:
+            yield from self._next_results(task, pending, wave)
+
+    def _submit_bag(self, task: Sealed, batches: list[list[T]], first: int) -> list[_Submitted[T]]:
         import dask.bag
+
+        bag = dask.bag.from_sequence([Sealed(batch) for batch in batches], partition_size=1)
+        futures = self.cluster.client.compute(bag.map(task).to_delayed(), priority=partial(in_order, first))
+        return [_Submitted(batch, future) for batch, future in zip(batches, futures, strict=True)]
+
+    def _next_results(self, task: Sealed, pending: deque[_Submitted[T]], most: int) -> list[list[Any]]:
+        """Take the first pending batch's results and, in the same message, those of finished ones behind it."""
         from distributed import KilledWorker
 
-        task, wave = _Opaque(function), size * min(256, ahead, WAVE // size)
-        pending: deque[tuple[int, Any]] = deque()
-        for start in range(0, len(items), wave):
-            bag = dask.bag.from_sequence(_batches(items[start : start + wave], size), partition_size=1)
-            futures = self.client.compute(bag.map(task).to_delayed(), priority=partial(_in_order, start // size))
-            pending.extend(zip(range(start, len(items), size), futures, strict=False))
-            del futures
-            while len(pending) > (ahead if start + wave < len(items) else 0):
-                first, future = pending.popleft()
-                try:
-                    yield future.result()[0]
-                except KilledWorker:
-                    yield [self._alone(function, item) for item in items[first : first + size]]
+        futures = [submitted.future for submitted in islice(pending, most)]
+        ready = list(takewhile(lambda future: future.status == "finished", futures)) or futures[:1]
+        try:
+            partitions = self._gather(ready)
+        except KilledWorker:
+            if len(ready) > 1:
+                return []  # the next call finds which of them it was
+            partitions = [[[self._alone(task, item) for item in pending[0].batch]]]
+        for _ in ready:
+            pending.popleft()
+        return [results for [results] in partitions]
 
-    def _alone(self, function: Callable[[list[T]], list[R]], item: T) -> R | UnreadablePhoto:
+    def _alone(self, task: Sealed, item: object) -> object:
         """Find which photo of a batch kills its workers. The second try clears one that only stood by."""
         from distributed import KilledWorker
 
         for _ in range(2):
+            future = self.cluster.client.submit(call, task, Sealed([item]), pure=False)
             try:
-                return self.client.submit(on_one_thread, function, [item], pure=False).result()[0]
+                [[result]] = self._gather([future])
+                return result
             except KilledWorker:
                 continue
         return UnreadablePhoto("it killed every worker that opened it")
 
-    def run(self, stage: str, tasks: Sequence[Callable[[], R]]) -> list[R]:
-        """All the tasks at once, each as a future."""
-        if not tasks:
-            return []
-        with self._stage(stage, len(tasks)) as advance:
-            from distributed import KilledWorker, as_completed
+    def _seal(self, function: object) -> Sealed:
+        return Sealed(function, None if self.cluster.local else versions.installed())
 
-            keys = [f"{stage.replace(' ', '_')}-{uuid.uuid4().hex}" for _ in tasks]
-            futures = self.client.map(on_one_thread, [_Opaque(task) for task in tasks], key=keys)
-            results = {}
-            try:
-                for future, result in as_completed(futures, self.client.loop, with_results=True):
-                    results[future.key] = result
-                    advance(1)
-            except KilledWorker:
-                raise MatrecError(f"workers kept dying while {stage}; give each more memory") from None
-            return [results[key] for key in keys]
+    def _gather(self, futures: list[Future]) -> list[Any]:
+        """The futures' results. Unlike Dask's own wait, this one ends when no worker can come."""
+        import asyncio
+        import concurrent.futures
 
-
-class _Opaque:
-    """A value or a function that Dask is not to look inside, hash or share between runs."""
-
-    __name__ = "photos"
-
-    def __init__(self, value: Any) -> None:
-        self.value, self.token = value, uuid.uuid4().hex
-
-    def __dask_tokenize__(self) -> str:
-        return self.token
-
-    def __call__(self, *batch: "_Opaque") -> Any:
-        return on_one_thread(self.value, batch[0].value) if batch else self.value()
-
-
-def _in_order(first: int, key: Any) -> int:
-    """A partition's priority. Left to itself, Dask does the first batch last, and no result could stream."""
-    return -first - (key[1] if isinstance(key, tuple) else 0)
-
-
-def _batches(items: Sequence[T], size: int) -> Iterator[_Opaque]:
-    return (_Opaque(list(items[start : start + size])) for start in range(0, len(items), size))
+        client = self.cluster.client
+        gathering = asyncio.run_coroutine_threadsafe(
+            client.gather(futures, asynchronous=True), client.loop.asyncio_loop
+        )
+        try:
+            while not concurrent.futures.wait([gathering], CHECK_EVERY).done:
+                self.cluster.check()
+            return gathering.result()
+        except concurrent.futures.CancelledError:
+            raise MatrecError("the scheduler was lost, or dropped the work; repeat the command to resume") from None
+        except ModuleNotFoundError as error:
+            raise MatrecError(f"a worker cannot import {error.name}; install the same packages there") from error
+        finally:
+            gathering.cancel()
 
 
 def _guarded(function: Callable[[T], R], batch: list[T]) -> list[R | UnreadablePhoto]:
@@ -162,12 +231,14 @@ def _guarded(function: Callable[[T], R], batch: list[T]) -> list[R | UnreadableP
     return results
 
 
-def each(function: Callable[[Any], R]) -> Callable[[list[Any]], list[R | UnreadablePhoto]]:
-    """A batch function from one for a single photo, whose failure becomes its result."""
+def each(function: Callable[[T], R]) -> Callable[[list[T]], list[R | UnreadablePhoto]]:
+    """Make a batch function from one for a single photo, whose failure becomes its result."""
     return partial(_guarded, function)
 
 
-def on_opened(items: list[Any], function: Callable[[list[Any]], list[Any]]) -> list[Any]:
+def on_opened(
+    items: Sequence[T | UnreadablePhoto], function: Callable[[list[T]], Sequence[R]]
+) -> list[R | UnreadablePhoto]:
     """Apply a batch function to the items that are not failures, which keep their places."""
     opened = [item for item in items if not isinstance(item, UnreadablePhoto)]
     results = iter(function(opened) if opened else ())

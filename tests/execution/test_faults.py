@@ -11,7 +11,6 @@ import pytest
 from distributed import Client, LocalCluster
 
 import matrec_dist
-from matrec_dist.execution import forkserver
 from matrec_dist.store import archive
 from tests.helpers import MATREC, Counting, answers, matrec, save, texture, wait_for
 
@@ -29,24 +28,30 @@ def loopback_cluster(**options):
     )
 
 
+def local_workers():
+    """The supervisor's first child is the scheduler."""
+    children = [child for supervisor in psutil.Process().children() for child in supervisor.children()]
+    return sorted(children, key=lambda child: (child.create_time(), child.pid))[1:]
+
+
 def test_a_worker_killed_in_each_stage(searched, photos, tmp_path):
-    killed = []
+    killed = {}
 
     class Killer(matrec_dist.Progress):
         def advance(self, stage, done, total):
             if stage not in killed and (done or total < 3):
-                workers = [p for server in psutil.Process().children() for p in server.children()]
-                killed.append(stage)
-                if workers:
-                    workers[0].kill()
+                victim = wait_for(local_workers)[0]
+                victim.kill()
+                wait_for(lambda: not victim.is_running())
+                killed[stage] = victim.pid
 
     again(searched, photos, tmp_path / "run", progress=Killer(), workers=2)
-    assert set(STAGES) <= set(killed)
+    assert len({killed[stage] for stage in STAGES}) == len(STAGES)
 
 
 def test_workers_retired_at_their_lifetime_on_the_callers_cluster(searched, photos, tmp_path):
     options = {"n_workers": 2, "lifetime": "5s", "lifetime_stagger": "1s", "lifetime_restart": True}
-    with forkserver.main_hidden(), loopback_cluster(**options) as cluster, Client(cluster) as client:
+    with loopback_cluster(**options) as cluster, Client(cluster) as client:
         first = set(client.nthreads())
 
         class Waiting(matrec_dist.Progress):
@@ -133,7 +138,7 @@ def test_pruning_spares_a_live_run_and_then_empties_the_store(searched, photos, 
 
 
 def test_workers_with_too_little_memory_are_refused_before_any_work(photos, tmp_path):
-    with forkserver.main_hidden(), loopback_cluster(n_workers=1, memory_limit="500MB") as cluster:
+    with loopback_cluster(n_workers=1, memory_limit="500MB") as cluster:
         done = matrec("search", photos, "-o", tmp_path / "run", "--scheduler", cluster.scheduler_address, status=1)
     assert "0.5 GB of memory" in done.stderr
     assert not (tmp_path / "store.zarr/tables").exists()
