@@ -1,8 +1,11 @@
 """Opening a tower's graph in ONNX Runtime, on the processor or a GPU."""
 
+import os
 import shutil
 import subprocess
+from functools import lru_cache
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
 import cv2
@@ -18,14 +21,30 @@ GRAPH_VERSION = 2  #: raise it when a graph changes, so that cached ones are not
 GRAPH_FILE = "graph.onnx"
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 ERRORS_ONLY = 3
+NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
+
+
+@lru_cache(maxsize=1)
+def import_runtime() -> ModuleType:
+    """ONNX Runtime, without the reports to its maker that its builds send by default.
+
+    It reads the variable once, as it is imported, so the caller's environment is then put back.
+    """
+    chosen = NO_TELEMETRY in os.environ
+    os.environ.setdefault(NO_TELEMETRY, "1")
+    try:
+        import onnxruntime
+    finally:
+        if not chosen:
+            os.environ.pop(NO_TELEMETRY, None)
+    return onnxruntime
 
 
 def uses_gpu(device: str) -> bool:
     """Whether ``device`` (``auto``, ``cpu`` or ``cuda``) means the GPU here."""
     if device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi")):
         return False
-    import onnxruntime
-
+    onnxruntime = import_runtime()
     available = CUDA in onnxruntime.get_available_providers()
     if device == "cuda" and not available:
         raise MatrecError(
@@ -53,8 +72,7 @@ def open_session(
     tower: Architecture, kind: Literal["image", "text"], precision: str, device: str, threads: int
 ) -> "InferenceSession":
     """Load the tower's graph, which is built from the weights the first time and cached."""
-    import onnxruntime
-
+    onnxruntime = import_runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = ERRORS_ONLY

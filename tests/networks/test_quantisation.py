@@ -1,5 +1,4 @@
 import numpy as np
-import onnxruntime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from matrec_dist.networks.graph import Graph
 from matrec_dist.networks.quantisation import multiply, quantise_tokens, quantise_weights
+from matrec_dist.networks.runtime import import_runtime
 
 
 def multiplied(tokens, weight, folder, after_gelu=False):
@@ -14,7 +14,7 @@ def multiplied(tokens, weight, folder, after_gelu=False):
     quantised = quantise_tokens(graph, graph.input("x", np.float32, tokens.shape), after_gelu=after_gelu)
     graph.output("y", multiply(graph, quantised, weight), [len(tokens), len(weight)])
     (folder / "graph.onnx").write_bytes(graph.model().SerializeToString())
-    return onnxruntime.InferenceSession(folder / "graph.onnx").run(None, {"x": tokens})[0]
+    return import_runtime().InferenceSession(folder / "graph.onnx").run(None, {"x": tokens})[0]
 
 
 @given(arrays(np.float32, st.tuples(st.integers(1, 4), st.integers(2, 9)), elements=st.floats(-8, 8, width=32)))

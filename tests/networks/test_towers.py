@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -58,3 +62,14 @@ def test_a_phrase_is_embedded_once_and_by_itself(network, monkeypatch):
     assert first[0] @ first[1] < 0.9999
     monkeypatch.delattr(text.TextTower, "embed")
     np.testing.assert_array_equal(text.embed_phrases(["Bands", "grain"], str(network)), first[[1, 0]])
+
+
+def test_the_runtime_keeps_no_telemetry_and_the_environment_stays(network, tmp_path):
+    """With telemetry on, ONNX Runtime writes a device's identifier and its queue of events under the home folder."""
+    code = (
+        "import os; from matrec_dist.networks.images import image_tower;"
+        f"image_tower({str(network)!r}, '', 'cpu', 'int8'); assert {runtime.NO_TELEMETRY!r} not in os.environ"
+    )
+    kept = {name: value for name, value in os.environ.items() if name in ("PYTHONPATH", "MATREC_CACHE")}
+    subprocess.run([sys.executable, "-c", code], env=kept | {"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.iterdir())
