@@ -1,61 +1,175 @@
-"""Which photos are copies or near-copies of one another."""
+"""The one rule for which photos are copies, which splits, `check`, `evaluate` and ``--from`` all use.
 
-from typing import Any
+Two photos are copies if their files or pixels are the same, or if their perceptual hashes are close under some
+mirroring or quarter turn and their sketches, where both have one, agree.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from matrec_dist.data import perceptual
+
 LOOKALIKE = 64  # differing bits of 256; unrelated photos differ in about 128
+SKETCHES_AGREE = 0.3  # the share of opposite cells; unrelated photos have about 0.5
 BURST_SECONDS = 2  # the longest gap between two frames of a burst
-NEIGHBOURS = 16
+BURST_NEIGHBOURS = 16
+_REACH = 8  # neighbours on either side in each sorted order
+_FIRST_WORD = 26  # differing bits among the 64 lowest frequencies, past which the rest are not compared
+_PAIRS_AT_ONCE = 20_000
 
 
-def equal_pairs(values: np.ndarray, among: Any = None) -> np.ndarray:
-    """``(n, 2)`` index pairs that chain together all the equal values."""
+class Looks(NamedTuple):
+    """The perceptual hashes and sketches of some photos."""
+
+    hashes: np.ndarray  #: ``(n, 4)``; zeros where there is none
+    sketches: np.ndarray  #: ``(n, 2, 16)``
+
+
+def equal_pairs(values: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+    """``(n, 2)`` index pairs that chain together all the equal values, of those where ``among`` is true."""
     indices = np.arange(len(values)) if among is None else np.flatnonzero(among)
     order = indices[np.argsort(values[indices], kind="stable")]
     return np.stack([order[:-1], order[1:]], axis=1)[values[order[:-1]] == values[order[1:]]]
 
 
 def identical_pairs(surveys: np.ndarray) -> np.ndarray:
-    """The same bytes or the same pixels, under the same mask."""
+    """Index pairs of surveyed photos with the same bytes or the same pixels, under the same mask."""
     return np.concatenate([equal_pairs(surveys["key"]), equal_pairs(surveys["pixels"], surveys["look"].any(axis=1))])
 
 
 def lookalike_pairs(surveys: np.ndarray) -> np.ndarray:
-    """Resized and re-saved copies, and a camera's bursts.
+    """Index pairs of resized, re-saved, mirrored and quarter-turned copies, and of a camera's bursts."""
+    looks = Looks(surveys["look"], surveys["sketch"])
+    pairs = matches(looks, looks)
+    copies = _distinct(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1))
+    return np.concatenate([copies, _burst_pairs(surveys)])
 
-    Each photo meets only its neighbours in 32 sorted orders of the hash (Charikar 2002), so the cost
-    grows as n log n.
-    """
-    looks, usable = surveys["look"], np.flatnonzero(surveys["look"].any(axis=1))
-    pairs = [np.empty((0, 2), np.int64)]
-    octets = np.ascontiguousarray(looks[usable]).view(np.uint8)
-    for start in range(32):
-        prefix = np.ascontiguousarray(octets[:, (start + np.arange(8)) % 32]).view(">u8").ravel()
-        order = usable[np.argsort(prefix, kind="stable")]
-        ordered = looks[order]
-        for gap in range(1, NEIGHBOURS + 1):
-            near = np.flatnonzero(_distance(ordered[:-gap], ordered[gap:]) <= LOOKALIKE)
-            pairs.append(np.stack([order[near], order[near + gap]], axis=1))
-        pairs = [np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)]
-    dated = np.flatnonzero(surveys["taken"])
-    order = dated[np.lexsort((surveys["taken"][dated], surveys["camera"][dated]))]
-    for gap in range(1, NEIGHBOURS + 1):
-        a, b = surveys[order[:-gap]], surveys[order[gap:]]
-        close = (a["camera"] == b["camera"]) & (b["taken"] - a["taken"] <= BURST_SECONDS)
-        pairs.append(np.stack([order[:-gap], order[gap:]], axis=1)[close])
+
+def _burst_pairs(surveys: np.ndarray) -> np.ndarray:
+    cameras, times = surveys["camera"], surveys["taken"]
+    dated = np.flatnonzero(times)
+    order = dated[np.lexsort((times[dated], cameras[dated]))]
+    pairs = []
+    for gap in range(1, BURST_NEIGHBOURS + 1):
+        earlier, later = order[:-gap], order[gap:]
+        close = (cameras[earlier] == cameras[later]) & (times[later] - times[earlier] <= BURST_SECONDS)
+        pairs.append(np.stack([earlier, later], axis=1)[close])
     return np.concatenate(pairs)
 
 
-def _distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    bits = np.bitwise_count(a ^ b).astype(np.int16)
-    return bits[:, 0] + bits[:, 1] + bits[:, 2] + bits[:, 3]
+def matches(asked: Looks, known: Looks) -> np.ndarray:
+    """Which photos look like which, under any of the eight turns.
+
+    Each photo meets only its neighbours in 32 sorted orders of the hash, so the cost grows as n log n.
+
+    Returns
+    -------
+    numpy.ndarray
+        ``(n, 2)``: a place in ``asked`` and one in ``known``. A photo with very many copies is paired with some.
+
+    References
+    ----------
+    Charikar, "Similarity estimation techniques from rounding algorithms", STOC 2002.
+    """
+    asking, knowing = (np.flatnonzero(looks.hashes.any(axis=1)) for looks in (asked, known))
+    if not (len(asking) and len(knowing)):
+        return np.empty((0, 2), np.int64)
+    queries = [perceptual.turned_hashes(asked.hashes[asking], turn) for turn in range(perceptual.TURNS)]
+    near = _near_pairs(np.concatenate(queries), known.hashes[knowing])
+    turns, places = np.divmod(near[:, 0], len(asking))
+    pairs = np.stack([asking[places], knowing[near[:, 1]]], axis=1)
+    agree = np.ones(len(pairs), bool)
+    sketched = asked.sketches.any(axis=(1, 2))[pairs[:, 0]]
+    for turn in np.unique(turns[sketched]).tolist():
+        doubtful = np.flatnonzero(sketched & (turns == turn))
+        for start in range(0, len(doubtful), _PAIRS_AT_ONCE):
+            some = doubtful[start : start + _PAIRS_AT_ONCE]
+            photos, repeats = np.unique(pairs[some, 0], return_inverse=True)
+            sketches = perceptual.turned_sketches(asked.sketches[photos], turn)[repeats]
+            agree[some] = perceptual.disagreements(sketches, known.sketches[pairs[some, 1]]) <= SKETCHES_AGREE
+    return pairs[agree]
+
+
+def _near_pairs(queries: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    found = np.empty((0, 2), np.int64)
+    for start in range(32):
+        keys = _sort_keys(hashes, start)
+        order = np.argsort(keys, kind="stable")
+        query_keys = _sort_keys(queries, start)
+        query_order = np.argsort(query_keys)  # so that memory is read in sequence
+        places = np.searchsorted(keys[order], query_keys[query_order])
+        neighbours = np.pad(order, _REACH, mode="edge")
+        first_words, query_words = hashes[neighbours, 0], queries[query_order, 0]
+        pairs = [found]
+        for offset in range(2 * _REACH):
+            likely = np.flatnonzero(np.bitwise_count(first_words[offset:].take(places) ^ query_words) <= _FIRST_WORD)
+            left, right = query_order[likely], neighbours[offset:][places[likely]]
+            near = perceptual.hash_distances(queries.take(left, axis=0), hashes.take(right, axis=0)) <= LOOKALIKE
+            pairs.append(np.stack([left[near], right[near]], axis=1))
+        found = _distinct(np.concatenate(pairs))
+    return found
+
+
+def _sort_keys(hashes: np.ndarray, start: int) -> np.ndarray:
+    """64 bits of each hash, from its byte ``start`` on and round to its beginning."""
+    word, bits = start // 8, np.uint64(8 * (start % 8))
+    following = hashes[:, (word + 1) % 4] >> np.uint64(1) >> (np.uint64(63) - bits)
+    return hashes[:, word] << bits | following
+
+
+def _distinct(pairs: np.ndarray) -> np.ndarray:
+    codes = np.sort(pairs[:, 0] << 32 | pairs[:, 1])
+    codes = codes[np.diff(codes, prepend=-1) != 0]
+    return np.stack([codes >> 32, codes & 0xFFFFFFFF], axis=1)
 
 
 def components(count: int, *pairs: np.ndarray) -> np.ndarray:
-    """For each item, the number of the set that the pairs join it to."""
+    """For each of ``count`` items, the number of the set that the pairs join it to."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     links = np.concatenate(pairs)
     return connected_components(coo_array((np.ones(len(links)), links.T), (count, count)), directed=False)[1]
+
+
+def fingerprints(surveys: np.ndarray) -> dict[str, np.ndarray]:
+    """What a model keeps of its training photos, to know their copies later.
+
+    Returns
+    -------
+    dict
+        uint8 arrays with a row for each photo: ``photos``, ``(n, 2, 16)``, the hashes of its file and of its
+        pixels; ``looks``, its perceptual hash; and ``sketches``.
+    """
+    text = b"".join(file + pixels for file, pixels in zip(surveys["file"], surveys["pixels"], strict=True))
+    return {
+        "photos": np.frombuffer(bytes.fromhex(text.decode()), np.uint8).reshape(-1, 2, 16),
+        "looks": np.ascontiguousarray(surveys["look"]).view(np.uint8),
+        "sketches": np.ascontiguousarray(surveys["sketch"]).view(np.uint8),
+    }
+
+
+def seen(known: Mapping[str, np.ndarray], surveys: np.ndarray) -> np.ndarray:
+    """Which of the surveyed photos are copies of the fingerprinted ones.
+
+    Parameters
+    ----------
+    known
+        From `fingerprints`. With only ``photos``, as models of format 1 have, only exact copies are found.
+    surveys
+        A `SURVEY` record for each photo.
+
+    Returns
+    -------
+    numpy.ndarray
+        A boolean for each photo.
+    """
+    old, new = (np.ascontiguousarray(p["photos"]).view("S16")[..., 0] for p in (known, fingerprints(surveys)))
+    has_look = surveys["look"].any(axis=1)
+    copied = np.isin(new[:, 0], old[:, 0]) | (np.isin(new[:, 1], old[:, 1]) & has_look)
+    if "looks" in known:
+        hashes, sketches = (np.ascontiguousarray(known[name]).view("<u8") for name in ("looks", "sketches"))
+        copied[matches(Looks(surveys["look"], surveys["sketch"]), Looks(hashes, sketches))[:, 0]] = True
+    return copied
