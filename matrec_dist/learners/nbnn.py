@@ -33,6 +33,7 @@ class NBNN(Classifier):
 
     per_class: Annotated[int, Interval(ge=1, le=MOST_DESCRIPTORS)] = 20_000
     accepts = ("descriptors",)
+    version = 2
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         """Keep a random pool of each class's descriptors. See `Classifier.learn`."""
