@@ -20,7 +20,7 @@ def integrals(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     data : numpy.ndarray
         Their uint16 integral images, end to end.
     samples : numpy.ndarray
-        ``(cells, 5)``, in the form that `matrec_dist.encoding.forest` describes.
+        ``(cells, 5)``, in the form that `matrec_dist.encoding.node_tests` describes.
     """
     sizes = [len(planes) * (planes.shape[1] + 1) * (planes.shape[2] + 1) for planes in views]
     data = np.zeros(sum(sizes), np.uint16)

@@ -8,9 +8,25 @@ MAX_LEVELS = 64
 
 
 def bilateral(plane: np.ndarray, *, spatial_sigma: int, range_sigma: float) -> np.ndarray:
-    """Smooth a float32 plane with values in [0, 1] without crossing its edges.
+    """Smooth an image without crossing its edges.
 
-    ``range_sigma`` is raised to 1/64 where it is smaller, which bounds the grid.
+    Parameters
+    ----------
+    plane : numpy.ndarray
+        ``(height, width)`` float32 in [0, 1].
+    spatial_sigma : int
+        In pixels.
+    range_sigma : float
+        In intensity. It is raised to 1/64 where it is smaller, which bounds the grid.
+
+    Returns
+    -------
+    numpy.ndarray
+        Of the same shape and type.
+
+    References
+    ----------
+    Paris and Durand (2006). A fast approximation of the bilateral filter using a signal processing approach. ECCV.
     """
     return _filter(plane, spatial_sigma, np.float32(1 / max(range_sigma, 1 / MAX_LEVELS)))
 
@@ -18,7 +34,8 @@ def bilateral(plane: np.ndarray, *, spatial_sigma: int, range_sigma: float) -> n
 @inline
 def _blur(source: np.ndarray, target: np.ndarray, stride: int) -> None:
     """A three-tap blur. With binning and interpolation, the whole has a variance of about one cell."""
-    before, middle, after, out = source, source[stride:], source[2 * stride :], target[stride:]
+    before, middle, after = source, source[stride:], source[2 * stride :]
+    out = target[stride:]
     for i in range(len(source) - 2 * stride):
         out[i] = before[i] + after[i] + np.float32(1.25) * middle[i]
 
@@ -33,12 +50,14 @@ def _filter(plane: np.ndarray, cell: int, levels_per_unit: np.float32) -> np.nda
     grid = np.zeros(y_stride * (height // cell + 4), np.float32)
     nearest, left, across = np.empty(width, np.int64), np.empty(width, np.int64), np.empty(width, np.float32)
     for x in range(width):
-        nearest[x], left[x] = ((x + cell // 2) // cell + 1) * x_stride, (x // cell + 1) * x_stride
+        nearest[x] = ((x + cell // 2) // cell + 1) * x_stride
+        left[x] = (x // cell + 1) * x_stride
         across[x] = x % cell / cell
     for y in range(height):
         row = ((y + cell // 2) // cell + 1) * y_stride
         for x in range(width):
-            at = np.uint64(row + nearest[x] + 2 * int(plane[y, x] * levels_per_unit + np.float32(1.5)))
+            nearest_level = int(plane[y, x] * levels_per_unit + np.float32(1.5))
+            at = np.uint64(row + nearest[x] + 2 * nearest_level)
             grid[at] += plane[y, x]
             grid[at + np.uint64(1)] += np.float32(1)
     blurred = np.zeros_like(grid)
@@ -46,10 +65,12 @@ def _filter(plane: np.ndarray, cell: int, levels_per_unit: np.float32) -> np.nda
     _blur(blurred, grid, x_stride)
     _blur(grid, blurred, y_stride)
 
+    # Each pixel reads the grid by trilinear interpolation: first in place, and then in intensity.
     out = np.empty_like(plane)
     corners, depth = np.empty((width, 4), np.float32), np.empty(width, np.float32)
     for y in range(height):
-        row, down = (y // cell + 1) * y_stride, np.float32(y % cell / cell)
+        row = (y // cell + 1) * y_stride
+        down = np.float32(y % cell / cell)
         for x in range(width):
             level = plane[y, x] * levels_per_unit + np.float32(1)
             depth[x] = level - np.floor(level)
@@ -61,5 +82,6 @@ def _filter(plane: np.ndarray, cell: int, levels_per_unit: np.float32) -> np.nda
         flat = corners.ravel()
         for x in range(width):
             value = flat[4 * x] + (flat[4 * x + 2] - flat[4 * x]) * depth[x]
-            out[y, x] = value / (flat[4 * x + 1] + (flat[4 * x + 3] - flat[4 * x + 1]) * depth[x])
+            weight = flat[4 * x + 1] + (flat[4 * x + 3] - flat[4 * x + 1]) * depth[x]
+            out[y, x] = value / weight
     return out

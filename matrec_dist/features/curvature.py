@@ -9,10 +9,23 @@ SCALES = (2, 8, 16)
 
 
 def curvature(image: Image) -> Descriptors:
-    """How far each edge turns, in radians, over 2, 8 and 16 pixels either side (Liu et al. 2010, 3c).
+    """How far each edge turns over 2, 8 and 16 pixels either side (Liu et al. 2010, section 3c).
 
-    Returns ``(n_edge_points, 3)`` square roots, since most turns are slight.
     Near a chain's end, the span is what the chain has left.
+
+    Parameters
+    ----------
+    image : Image
+
+    Returns
+    -------
+    Descriptors
+        ``(n_edge_points, 3)`` square roots of angles in radians, since most turns are slight.
+
+    References
+    ----------
+    Liu, Sharan, Adelson and Rosenholtz (2010). Exploring features in a Bayesian framework for material recognition.
+        CVPR.
     """
     edges = image.edges
     cross, dot = _turns(edges.chains, edges.places)
@@ -20,14 +33,16 @@ def curvature(image: Image) -> Descriptors:
 
 
 @kernel
-def _turns(chains: np.ndarray, index: np.ndarray) -> np.ndarray:
-    out = np.empty((2, len(index), len(SCALES)), np.float32)
-    for i in range(len(index)):
-        first, last = index[i, 1], index[i, 2]
+def _turns(chains: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The cross and dot products of the chords before and after each edge point, at each scale."""
+    out = np.empty((2, len(places), len(SCALES)), np.float32)
+    for i in range(len(places)):
+        first, last = places[i, 1], places[i, 2]
         for j in range(len(SCALES)):
             span = min(SCALES[j], (last - first) // 2)
-            at = min(max(index[i, 0], first + span), last - span)
+            at = min(max(places[i, 0], first + span), last - span)
             ay, ax = chains[at, 0] - chains[at - span, 0], chains[at, 1] - chains[at - span, 1]
             by, bx = chains[at + span, 0] - chains[at, 0], chains[at + span, 1] - chains[at, 1]
-            out[0, i, j], out[1, i, j] = abs(ax * by - ay * bx), ax * bx + ay * by
+            out[0, i, j] = abs(ax * by - ay * bx)
+            out[1, i, j] = ax * bx + ay * by
     return out

@@ -13,28 +13,72 @@ FAINTEST = 2 * GAIN / 255  # half a grey level across an edge; anything fainter 
 
 
 class Edges(NamedTuple):
-    chains: np.ndarray  #: ``(m, 2)`` rows and columns of all edge pixels, chain after chain
-    places: np.ndarray  #: ``(n, 3)`` for each sampled pixel: its place in ``chains``, its chain's first and last
-    points: np.ndarray  #: ``(n, 2)`` the sampled pixels: every other one, inside the mask
-    normals: np.ndarray  #: ``(n,)`` direction of the gradient there, in radians
+    """An image's chains of edge pixels, and the sample of them that features describe.
+
+    Attributes
+    ----------
+    chains : numpy.ndarray
+        ``(m, 2)`` rows and columns of all edge pixels, chain after chain.
+    places : numpy.ndarray
+        ``(n, 3)``: each sampled pixel's place in ``chains``, and its chain's first and last.
+    points : numpy.ndarray
+        ``(n, 2)`` the sampled pixels: every other one, inside the mask.
+    normals : numpy.ndarray
+        ``(n,)`` direction of the gradient there, in radians.
+    """
+
+    chains: np.ndarray
+    places: np.ndarray
+    points: np.ndarray
+    normals: np.ndarray
 
 
 def strong(magnitudes: np.ndarray) -> float:
-    """The 90th percentile. ``np.percentile`` gives the same, but selects two ranks at once, ten times slower."""
-    rank, beyond = divmod(0.9 * (magnitudes.size - 1), 1)
+    """The 90th percentile. ``np.percentile`` gives the same, but selects two ranks at once, ten times slower.
+
+    Parameters
+    ----------
+    magnitudes : numpy.ndarray
+
+    Returns
+    -------
+    float
+    """
+    rank, fraction = divmod(0.9 * (magnitudes.size - 1), 1)
     ranked = np.partition(magnitudes, int(rank), axis=None)[int(rank) :]
-    return float(ranked[0] + beyond * (ranked[1:].min(initial=ranked.max()) - ranked[0]))
+    below, above = ranked[0], ranked[1:].min(initial=ranked.max())
+    return float(below + fraction * (above - below))
 
 
 def find_edges(plane: np.ndarray, mask: np.ndarray) -> Edges:
-    """Edges above the 90th percentile of gradient magnitude, followed down to 40% of that."""
-    whole = cv2.multiply(plane, GAIN, dtype=cv2.CV_16S)
-    dx, dy = (cv2.Sobel(whole, cv2.CV_16S, x, 1 - x) for x in (1, 0))
-    high = max(strong(cv2.magnitude(*(part[::3, ::3].astype(np.float32) for part in (dx, dy)))), FAINTEST)
-    chains, index = _link(np.pad(cv2.Canny(dx, dy, 0.4 * high, high, L2gradient=True), 1), mask)
-    points = chains[index[:, 0]]
+    """Edges above the 90th percentile of gradient magnitude, followed down to 40% of that.
+
+    Parameters
+    ----------
+    plane : numpy.ndarray
+        ``(height, width)`` float32 in [0, 1].
+    mask : numpy.ndarray
+        Booleans: where edges are sampled.
+
+    Returns
+    -------
+    Edges
+        Without the chains shorter than `MIN_CHAIN` pixels.
+
+    References
+    ----------
+    Canny (1986). A computational approach to edge detection. PAMI.
+    """
+    scaled = cv2.multiply(plane, GAIN, dtype=cv2.CV_16S)
+    dx = cv2.Sobel(scaled, cv2.CV_16S, 1, 0)
+    dy = cv2.Sobel(scaled, cv2.CV_16S, 0, 1)
+    magnitudes = cv2.magnitude(dx[::3, ::3].astype(np.float32), dy[::3, ::3].astype(np.float32))
+    high = max(strong(magnitudes), FAINTEST)
+    canny = cv2.Canny(dx, dy, 0.4 * high, high, L2gradient=True)
+    chains, places = _link(np.pad(canny, 1), mask)
+    points = chains[places[:, 0]]
     at = points[:, 0] * plane.shape[1] + points[:, 1]
-    return Edges(chains, index, points, np.arctan2(dy.ravel()[at], dx.ravel()[at]))
+    return Edges(chains, places, points, np.arctan2(dy.ravel()[at], dx.ravel()[at]))
 
 
 @kernel
@@ -49,7 +93,7 @@ def _link(padded: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     seeds = seeds[:count]
     moves = (1, width, -1, -width, width + 1, width - 1, -width - 1, -width + 1)
     path = np.empty(2 * len(seeds) + 1, np.int64)
-    chains, index = np.empty((len(seeds), 2), np.int64), np.empty((len(seeds), 3), np.int64)
+    chains, places = np.empty((len(seeds), 2), np.int64), np.empty((len(seeds), 3), np.int64)
     used = sampled = 0
     for seed in seeds:
         if not edge[seed]:
@@ -58,13 +102,17 @@ def _link(padded: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         low = high = len(seeds)
         path[low] = seed
         for direction in (1, -1):
-            at, place, moved = np.int64(seed), len(seeds), True
+            at, place = np.int64(seed), len(seeds)
+            moved = True
             while moved:
                 moved = False
                 for move in moves:
                     if edge[np.uint64(at + move)]:
-                        at, place, moved = at + move, place + direction, True
-                        edge[at], path[place] = 0, at
+                        at += move
+                        place += direction
+                        edge[at] = 0
+                        path[place] = at
+                        moved = True
                         break
             low, high = min(low, place), max(high, place)
         length = high - low + 1
@@ -74,7 +122,8 @@ def _link(padded: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]
             y, x = path[low + i] // width - 1, path[low + i] % width - 1
             chains[used + i, 0], chains[used + i, 1] = y, x
             if i % 2 == 0 and mask[y, x]:
-                index[sampled, 0], index[sampled, 1], index[sampled, 2] = used + i, used, used + length - 1
+                places[sampled, 0] = used + i
+                places[sampled, 1], places[sampled, 2] = used, used + length - 1
                 sampled += 1
         used += length
-    return chains[:used], index[:sampled]
+    return chains[:used], places[:sampled]

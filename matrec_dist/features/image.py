@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,29 +17,72 @@ Step = Annotated[int, Interval(ge=1, le=256)]
 
 
 class Gradients(NamedTuple):
+    """An image's gradient at each pixel, in polar form.
+
+    Attributes
+    ----------
+    magnitude : numpy.ndarray
+        Intensity per pixel.
+    angle : numpy.ndarray
+        Radians in [0, 2 pi], from the column axis towards the row axis.
+    """
+
     magnitude: np.ndarray
-    angle: np.ndarray  #: radians in [0, 2 pi], from the column axis towards the row axis
+    angle: np.ndarray
 
 
 @dataclass(frozen=True)
 class Descriptors:
-    values: np.ndarray  #: ``(n, dims)`` float32
-    positions: np.ndarray  #: ``(n, 2)`` row and column, as fractions of the image's height and width
-    scales: np.ndarray  #: ``(n,)`` width of each one's support, as a fraction of the image's longer side
+    """What a feature finds in one image.
+
+    Attributes
+    ----------
+    values : numpy.ndarray
+        ``(n, dims)`` float32.
+    positions : numpy.ndarray
+        ``(n, 2)`` row and column, as fractions of the image's height and width.
+    scales : numpy.ndarray
+        ``(n,)`` width of each one's support, as a fraction of the image's longer side.
+    """
+
+    values: np.ndarray
+    positions: np.ndarray
+    scales: np.ndarray
 
     def __len__(self) -> int:
         return len(self.values)
 
     @staticmethod
     def joined(parts: Sequence["Descriptors"]) -> "Descriptors":
+        """Put several sets together, such as those of an image at several scales.
+
+        Parameters
+        ----------
+        parts : sequence of Descriptors
+
+        Returns
+        -------
+        Descriptors
+        """
         if len(parts) == 1:
             return parts[0]
-        columns = zip(*((part.values, part.positions, part.scales) for part in parts), strict=True)
-        return Descriptors(*map(np.concatenate, columns))
+        return Descriptors(
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.positions for part in parts]),
+            np.concatenate([part.scales for part in parts]),
+        )
 
 
 class Image:
-    """An RGB uint8 photo and the boolean mask of the pixels that count."""
+    """A photo and the pixels of it that count. ``numpy.asarray`` gives its RGB values.
+
+    Parameters
+    ----------
+    rgb : numpy.ndarray
+        ``(height, width, 3)`` uint8.
+    mask : numpy.ndarray, optional
+        ``(height, width)`` booleans. By default, every pixel counts.
+    """
 
     def __init__(self, rgb: np.ndarray, mask: np.ndarray | None = None) -> None:
         self.rgb = np.ascontiguousarray(rgb)
@@ -48,7 +91,7 @@ class Image:
         self._scaled: dict[float, Image] = {}
         self._grids: dict[tuple[int, int], np.ndarray] = {}
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.rgb, dtype=dtype, copy=copy)
 
     @cached_property
@@ -63,6 +106,7 @@ class Image:
 
     @cached_property
     def gradients(self) -> Gradients:
+        """The gradients of `grey`."""
         return gradients(self.grey)
 
     @cached_property
@@ -72,18 +116,31 @@ class Image:
 
     @cached_property
     def residual(self) -> np.ndarray:
+        """The micro-texture: `grey` less `base`."""
         return self.grey - self.base
 
     @cached_property
     def residual_gradients(self) -> Gradients:
+        """The gradients of `residual`."""
         return gradients(self.residual)
 
     @cached_property
     def edges(self) -> Edges:
+        """The edges of `base`."""
         return find_edges(self.base, self.mask)
 
     def scaled(self, factor: float) -> "Image":
-        """The same photo with its sides multiplied by ``factor``."""
+        """The same photo at another scale, which is kept for other features.
+
+        Parameters
+        ----------
+        factor : float
+            Multiplies both sides.
+
+        Returns
+        -------
+        Image
+        """
         if factor == 1:
             return self
         if factor not in self._scaled:
@@ -92,12 +149,33 @@ class Image:
         return self._scaled[factor]
 
     def resized(self, shape: tuple[int, int]) -> "Image":
+        """The same photo and mask at another size.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The new height and width.
+
+        Returns
+        -------
+        Image
+        """
         return Image(resize(self.rgb, shape), resize_mask(self.mask, shape))
 
     def grid(self, step: int, margin: int = 0) -> np.ndarray:
-        """``(n, 2)`` rows and columns of every ``step``-th pixel inside the mask, in raster order.
+        """The points of a regular grid inside the mask. A mask that slips between them still gets one.
 
-        A mask that slips between the grid's points still gets one point.
+        Parameters
+        ----------
+        step : int
+            Pixels between points.
+        margin : int
+            Pixels kept clear at the border, as far as the image's size allows.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(n, 2)`` rows and columns, in raster order.
         """
         if (step, margin) not in self._grids:
             self._grids[step, margin] = self._grid(step, margin)
@@ -107,7 +185,8 @@ class Image:
         axes = []
         for side in self.shape:
             edge = min(margin, (side - 1) // 2)
-            axes.append(np.arange(edge + (side - 1 - 2 * edge) % step // 2, side - edge, step))
+            left_over = (side - 1 - 2 * edge) % step
+            axes.append(np.arange(edge + left_over // 2, side - edge, step))
         points = _points_inside(self.mask, *axes)
         if not len(points):
             inside = np.argwhere(self.mask)
@@ -115,14 +194,37 @@ class Image:
         return points
 
     def describe(self, values: np.ndarray, points: np.ndarray, support: float) -> Descriptors:
-        """Descriptors centred on the pixels ``points``, each ``support`` pixels wide."""
+        """Give a feature's values their places in this image.
+
+        Parameters
+        ----------
+        values : numpy.ndarray
+            ``(n, dims)`` float32.
+        points : numpy.ndarray
+            ``(n, 2)`` rows and columns of the pixels that they are centred on.
+        support : float
+            The width in pixels that each describes.
+
+        Returns
+        -------
+        Descriptors
+        """
         positions = points.astype(np.float32) + np.float32(0.5)
         for axis, side in enumerate(self.shape):  # broadcasting over rows of two is several times slower
             positions[:, axis] /= side
         return Descriptors(values, positions, np.full(len(values), support / max(self.shape), np.float32))
 
     def summarise(self, vector: np.ndarray) -> Descriptors:
-        """One descriptor of the whole image."""
+        """Make one descriptor of the whole image.
+
+        Parameters
+        ----------
+        vector : numpy.ndarray
+
+        Returns
+        -------
+        Descriptors
+        """
         centre = (np.array([self.shape]) - 1) / 2
         return self.describe(np.asarray(vector, np.float32).reshape(1, -1), centre, max(self.shape))
 
@@ -138,7 +240,17 @@ def _points_inside(mask: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> n
 
 
 def gradients(plane: np.ndarray) -> Gradients:
-    """Central differences in polar form."""
+    """Central differences in polar form.
+
+    Parameters
+    ----------
+    plane : numpy.ndarray
+        ``(height, width)`` float32.
+
+    Returns
+    -------
+    Gradients
+    """
     return Gradients(*cv2.cartToPolar(*_differences(plane)))
 
 
@@ -160,18 +272,56 @@ def _differences(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def mirrored(pixels: np.ndarray, margin: int) -> np.ndarray:
+    """Extend an image by reflecting it about its border pixels.
+
+    Parameters
+    ----------
+    pixels : numpy.ndarray
+    margin : int
+        Pixels added on each side.
+
+    Returns
+    -------
+    numpy.ndarray
+    """
     return cv2.copyMakeBorder(pixels, margin, margin, margin, margin, cv2.BORDER_REFLECT_101)
 
 
 def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Shrink an image by averaging, or enlarge it by cubic interpolation.
+
+    Parameters
+    ----------
+    pixels : numpy.ndarray
+    shape : tuple of int
+        The new height and width.
+
+    Returns
+    -------
+    numpy.ndarray
+        ``pixels`` itself, if it has that size.
+    """
     if pixels.shape[:2] == shape:
         return pixels
-    method = cv2.INTER_AREA if shape[0] * shape[1] <= pixels.shape[0] * pixels.shape[1] else cv2.INTER_CUBIC
+    shrinking = shape[0] * shape[1] <= pixels.shape[0] * pixels.shape[1]
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
     return cv2.resize(pixels, shape[::-1], interpolation=method)
 
 
 def resize_mask(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Keep the pixels that are at least half inside, or the most inside that a thin mask leaves."""
+    """Keep the pixels that are at least half inside, or the most inside that a thin mask leaves.
+
+    Parameters
+    ----------
+    mask : numpy.ndarray
+        Booleans.
+    shape : tuple of int
+        The new height and width.
+
+    Returns
+    -------
+    numpy.ndarray
+    """
     if mask.shape == shape:
         return np.ascontiguousarray(mask)
     cover = resize(mask.view(np.uint8) * np.uint8(255), shape)

@@ -22,10 +22,29 @@ _for_each_bin = rearranging(np.arange(LANES) // 8)
 
 
 def sift(image: Image, *, step: Step = 5, cell: Cell = 4, root: bool = False, floor: Contrast = 0.0) -> Descriptors:
-    """4x4 cells of ``cell`` pixels, with 8 orientation bins each, on every ``step``-th pixel.
+    """Histograms of gradient orientation on a grid: 4x4 cells, with 8 bins each.
 
-    Returns ``(n, 128)`` values of unit length. ``root`` gives RootSIFT (Arandjelovic and Zisserman 2012).
-    Where the gradients are fainter than ``floor``, the descriptor shrinks in proportion.
+    Parameters
+    ----------
+    image : Image
+    step : int
+        Pixels between descriptors.
+    cell : int
+        The width of a cell, in pixels.
+    root : bool
+        Whether to give RootSIFT.
+    floor : float
+        Where the gradients are fainter than this, the descriptor shrinks in proportion.
+
+    Returns
+    -------
+    Descriptors
+        ``(n, 128)`` values, of unit length.
+
+    References
+    ----------
+    Lowe (2004). Distinctive image features from scale-invariant keypoints. IJCV.
+    Arandjelovic and Zisserman (2012). Three things everyone should know to improve object retrieval. CVPR.
     """
     return _dense(image, image.gradients, step, cell, root, floor)
 
@@ -33,7 +52,30 @@ def sift(image: Image, *, step: Step = 5, cell: Cell = 4, root: bool = False, fl
 def micro_sift(
     image: Image, *, step: Step = 5, cell: Cell = 4, root: bool = False, floor: Contrast = 0.0
 ) -> Descriptors:
-    """`sift` of the residual, which holds the surface's fine structure (Liu et al. 2010, 3b)."""
+    """`sift` of the residual, which holds the surface's fine structure (Liu et al. 2010, section 3b).
+
+    Parameters
+    ----------
+    image : Image
+    step : int
+        Pixels between descriptors.
+    cell : int
+        The width of a cell, in pixels.
+    root : bool
+        Whether to give RootSIFT.
+    floor : float
+        Where the gradients are fainter than this, the descriptor shrinks in proportion.
+
+    Returns
+    -------
+    Descriptors
+        ``(n, 128)`` values, of unit length.
+
+    References
+    ----------
+    Liu, Sharan, Adelson and Rosenholtz (2010). Exploring features in a Bayesian framework for material recognition.
+        CVPR.
+    """
     return _dense(image, image.residual_gradients, step, cell, root, floor)
 
 
@@ -67,10 +109,14 @@ def _describe(
     the rows under a cell's window, and ``pooled`` the cells of the rows under a descriptor.
     """
     height, width = magnitude.shape
-    length, span, depth = -(-width // RUN) * LANES, 2 * cell - 1, 3 * cell + 1
+    length = (width + RUN - 1) // RUN * LANES  # of a row of 8 orientations
+    span = 2 * cell - 1  # rows under a cell's window
+    depth = 3 * cell + 1  # rows from a descriptor's first cells to its last
     planes, pooled = aligned_zeros(span * length), aligned_zeros(depth * length)
-    line, strengths, places = aligned_zeros(length + 16 * cell), aligned_zeros(length // 8), aligned_zeros(length // 8)
-    starts, needed = np.empty(span, np.int64), np.zeros(height, np.bool_)
+    line = aligned_zeros(length + 16 * cell)
+    strengths, places = aligned_zeros(length // 8), aligned_zeros(length // 8)
+    starts = np.empty(span, np.int64)
+    needed = np.zeros(height, np.bool_)
     for n in range(len(points)):
         for i in range(4):
             needed[rows[points[n, 0], i]] = True
@@ -82,7 +128,8 @@ def _describe(
         for y in range(max(split, row - cell + 1), row + cell):
             strength, direction = magnitude[min(y, height - 1)], angle[min(y, height - 1)]
             for x in range(width):
-                strengths[x], places[x] = strength[x] * np.float32(y < height), direction[x] * np.float32(4 / np.pi)
+                strengths[x] = strength[x] * np.float32(y < height)
+                places[x] = direction[x] * np.float32(4 / np.pi)
             _split(strengths, places, planes, y % span * length)
         split = row + cell
         for k in range(span):
@@ -99,8 +146,9 @@ def _describe(
                 start = rows[y, i] % depth * length
                 for n in range(first, stop):
                     for j in range(4):
-                        found = load(pooled, start + 8 * columns[np.uint64(points[np.uint64(n), 1]), j], 8)
-                        store(out, 128 * n + 32 * i + 8 * j, found * CELL_WEIGHTS[i, j])
+                        column = columns[np.uint64(points[np.uint64(n), 1]), j]
+                        histogram = load(pooled, start + 8 * column, 8)
+                        store(out, 128 * n + 32 * i + 8 * j, histogram * CELL_WEIGHTS[i, j])
             _normalise(out[first:stop], root, floor)
             first = stop
     return out
@@ -120,12 +168,12 @@ def _window(source: np.ndarray, starts: np.ndarray, target: np.ndarray, start: i
     middle = len(starts) // 2
     unit = np.float32(1 / (middle + 1) ** 2)
     for at in range(0, length, LANES):
-        inner = whole = load(source, starts[middle] + at, LANES)
+        box = triangle = load(source, starts[middle] + at, LANES)
         for k in range(1, middle + 1):  # a triangle is a stack of ever wider boxes
             left, right = starts[np.uint64(middle - k)], starts[np.uint64(middle + k)]
-            inner = inner + (load(source, left + at, LANES) + load(source, right + at, LANES))
-            whole = whole + inner
-        store(target, start + at, whole * unit)
+            box = box + (load(source, left + at, LANES) + load(source, right + at, LANES))
+            triangle = triangle + box
+        store(target, start + at, triangle * unit)
 
 
 @inline

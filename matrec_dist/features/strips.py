@@ -11,25 +11,69 @@ ACROSS, ALONG = 0.0, np.pi / 2
 _STEPS = np.repeat(np.arange(LENGTH, dtype=np.float32) - (LENGTH - 1) / 2, WIDTH)
 _SIDES = np.tile(np.arange(WIDTH, dtype=np.float32) - (WIDTH - 1) / 2, LENGTH)
 _BIN_NUMBERS = np.arange(3 * BINS, dtype=np.float32) % BINS
-_BINS_A_RADIAN = np.float32(BINS / (2 * np.pi))
+_BINS_PER_RADIAN = np.float32(BINS / (2 * np.pi))
 
 
 def edge_slice(image: Image) -> Descriptors:
     """Histograms of gradient orientation across each edge.
 
-    Gloss and translucency show as intensity changes along an edge's normal (Liu et al. 2010, 3d).
-    Returns ``(n, 72)`` values; none for an image without edges.
+    Gloss and translucency show as intensity changes along an edge's normal (Liu et al. 2010, section 3d).
+
+    Parameters
+    ----------
+    image : Image
+
+    Returns
+    -------
+    Descriptors
+        ``(n_edge_points, 72)`` values; none for an image without edges.
+
+    References
+    ----------
+    Liu, Sharan, Adelson and Rosenholtz (2010). Exploring features in a Bayesian framework for material recognition.
+        CVPR.
+    Dalal and Triggs (2005). Histograms of oriented gradients for human detection. CVPR.
     """
     return _strip_histograms(image, ACROSS)
 
 
 def edge_ribbon(image: Image) -> Descriptors:
-    """The same histograms as `edge_slice`, along each edge."""
+    """The same histograms as `edge_slice`, along each edge.
+
+    Parameters
+    ----------
+    image : Image
+
+    Returns
+    -------
+    Descriptors
+        ``(n_edge_points, 72)`` values; none for an image without edges.
+
+    References
+    ----------
+    Liu, Sharan, Adelson and Rosenholtz (2010). Exploring features in a Bayesian framework for material recognition.
+        CVPR.
+    Dalal and Triggs (2005). Histograms of oriented gradients for human detection. CVPR.
+    """
     return _strip_histograms(image, ALONG)
 
 
 def strip_ends(image: Image, turn: float) -> tuple[np.ndarray, np.ndarray]:
-    """The edge points whose strips end inside the mask, and the ``(n, 2)`` unit vectors along them."""
+    """Find the edge points whose strips end inside the mask.
+
+    Parameters
+    ----------
+    image : Image
+    turn : float
+        Radians from an edge's normal to its strip: `ACROSS` or `ALONG`.
+
+    Returns
+    -------
+    inside : numpy.ndarray
+        Indices into ``image.edges.points``.
+    directions : numpy.ndarray
+        ``(n, 2)`` unit vectors along their strips, as rows and columns.
+    """
     angle = image.edges.normals + np.float32(turn)
     directions = np.stack([np.sin(angle), np.cos(angle)], axis=1)
     inside = np.flatnonzero(_inside(image.mask, image.edges.points, directions))
@@ -72,14 +116,16 @@ def _histograms(
         y, x = np.float32(points[i, 0] + 0.5), np.float32(points[i, 1] + 0.5)
         dy, dx = directions[i, 0], directions[i, 1]
         for k in range(count):
-            row, column = y + _STEPS[k] * dy + _SIDES[k] * dx, x + _STEPS[k] * dx - _SIDES[k] * dy
+            row = y + _STEPS[k] * dy + _SIDES[k] * dx
+            column = x + _STEPS[k] * dx - _SIDES[k] * dy
             pixels[k] = np.uint32(np.int32(row)) * width + np.uint32(np.int32(column))
-        turn = normals[i] * _BINS_A_RADIAN + np.float32(BINS)
+        turn = normals[i] * _BINS_PER_RADIAN + np.float32(BINS)
         centres = load(_BIN_NUMBERS, int(turn), BINS) + (turn - np.floor(turn))
         for cell in range(CELLS):
             votes = centres * np.float32(0)
             for k in range(cell * count // CELLS, (cell + 1) * count // CELLS):
-                votes = votes + bin_shares(centres - angles[pixels[k]] * _BINS_A_RADIAN, BINS) * magnitudes[pixels[k]]
+                shares = bin_shares(centres - angles[pixels[k]] * _BINS_PER_RADIAN, BINS)
+                votes = votes + shares * magnitudes[pixels[k]]
             store(out, (i * CELLS + cell) * BINS, votes)
             norms[cell] = total(votes * votes)
         floor = np.float32(0.1) * np.sqrt(norms.sum()) + np.float32(1e-6)
