@@ -17,22 +17,26 @@ CLASSES = ("bands", "blobs", "grain")
 MATREC = [sys.executable, "-m", "matrec_dist"]
 
 
-def texture(name, seed, shape=(96, 128)):
+def texture(name, seed, shape=(96, 128), tinted=True):
+    """A photo of a class with its own structure and tint. The tint alone tells the class.
+
+    To show that something sees structure, pass ``tinted=False``: all classes then have the same colours.
+    """
     rng = np.random.default_rng([seed, *name.encode()])
     sigmas = {"bands": (9, 0.8), "blobs": (2.5, 2.5), "grain": (0.5, 0.5), "reeds": (0.8, 9)}[name]
     tint = {"bands": (150, 110, 80), "blobs": (100, 140, 100), "grain": (120, 120, 140), "reeds": (200, 60, 200)}[name]
     field = cv2.GaussianBlur(rng.normal(size=shape), (0, 0), sigmaX=sigmas[0], sigmaY=sigmas[1])
-    pixels = field[..., None] / field.std() * rng.uniform(25, 35) + tint + rng.normal(0, 6, 3)
+    pixels = field[..., None] / field.std() * rng.uniform(25, 35) + (tint if tinted else 128) + rng.normal(0, 6, 3)
     return pixels.clip(0, 255).astype(np.uint8)
 
 
-def mosaic(seed, shape=(96, 128)):
+def mosaic(seed, shape=(96, 128), tinted=True):
     """Two textures side by side, and each pixel's class."""
     rng = np.random.default_rng(seed)
     left, right = rng.permutation(3)[:2]
     labels = np.full(shape, left, np.uint8)
     labels[:, int(shape[1] * rng.uniform(0.3, 0.7)) :] = right
-    textures = np.stack([texture(name, 1000 + seed, shape) for name in CLASSES])
+    textures = np.stack([texture(name, 1000 + seed, shape, tinted) for name in CLASSES])
     return np.take_along_axis(textures, labels[None, ..., None], axis=0)[0], labels
 
 
@@ -42,10 +46,10 @@ def save(path, pixels, **options):
     return path
 
 
-def class_folders(root, count=12, first=0, classes=CLASSES):
+def class_folders(root, count=12, first=0, classes=CLASSES, tinted=True):
     for name in classes:
         for seed in range(first, first + count):
-            save(root / name / f"{seed}.png", texture(name, seed))
+            save(root / name / f"{seed}.png", texture(name, seed, tinted=tinted))
     return root
 
 

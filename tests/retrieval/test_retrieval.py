@@ -84,21 +84,25 @@ def test_an_update_adds_changes_and_drops_and_an_interrupted_one_leaves_the_old(
     shutil.rmtree(data / "bands")
     exif = Image.Exif()
     exif.get_ifd(0x8769)[0x9003] = "2025:12:31 23:59:59"
-    (
-        save(data / "new.png", texture(WORKING, 400), exif=exif.tobytes()),
-        save(data / "grain/300.png", texture(WORKING, 401)),
-    )
+    save(data / "new.png", texture(WORKING, 400), exif=exif.tobytes())
+    save(data / "grain/300.png", texture(WORKING, 401))
+    class_folders(data, 8, first=500, classes=[OTHER])
+    interruptions = []
 
     class Interrupting(matrec_dist.Progress):
         def advance(self, stage, done, total):
-            if stage == "indexing":
+            if stage == "indexing" and done:
+                interruptions.append((done, total))
                 raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         matrec_dist.index(data, index, progress=Interrupting())
+    [(finished, total)] = interruptions
+    assert 0 < finished < total == 10
     assert matrec_dist.find(index, like=texture(OTHER, 1), top=0) == before
     made = matrec_dist.index(data, index, progress=(seen := Counting()))
-    assert (made["added"], made["changed"], made["dropped"], seen.totals["indexing"]) == (1, 1, 4, 2)
+    assert (made["added"], made["changed"], made["dropped"]) == (9, 1, 4)
+    assert seen.totals["indexing"] == total - finished
     assert {row["date"] for row in matrec_dist.find(index, material=WORKING, top=2)} == {"2025-12-31", ""}
     with pytest.raises(UsageError, match="would drop"):
         matrec_dist.index(data / "new.png", index)
