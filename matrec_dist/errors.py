@@ -27,7 +27,14 @@ class StorageError(MatrecError):
 
 
 class DamagedFile(MatrecError):
-    """A stored file fails its checks."""
+    """A stored file fails its checks.
+
+    Parameters
+    ----------
+    url : str
+    reason : str
+        Which check it fails.
+    """
 
     def __init__(self, url: str, reason: str) -> None:
         super().__init__(url, reason)
