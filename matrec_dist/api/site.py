@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from matrec_dist import files
-from matrec_dist.api import runs
+from matrec_dist import files, outputs
 from matrec_dist.api.finding import UNCALIBRATED
 from matrec_dist.data import dates
 from matrec_dist.data.dates import DAY, day_text
@@ -28,45 +27,77 @@ def check_progress(
     least_area: float = 0.3,
     day_first: bool | None = None,
 ) -> dict[str, Any]:
-    """Write ``progress.csv`` and ``progress.html``; returns their ``rows``, and ``notes``.
+    """Check a building site's photos against its schedule, and write ``progress.csv`` and ``progress.html``.
 
-    Every element is judged on the dates ``on``, or else on each date of any element's photos. A photo is
-    recent for ``recent`` days, and shows a material that covers ``least_area`` of it or of its region.
+    Parameters
+    ----------
+    index
+        The index of the site's photos.
+    schedule
+        A CSV or xlsx file.
+    output
+        The folder to write to.
+    on
+        The days to judge every element on; by default, each day of any element's photos.
+    recent
+        For how many days a photo counts.
+    least_area
+        The share of a photo, or of its region, at which a material shows.
+    day_first
+        How to read a date such as 03/04/2026.
+
+    Returns
+    -------
+    dict
+        ``rows``, one for each element and day with the keys `COLUMNS`, and ``notes``.
     """
     if recent < 0 or not 0 < least_area <= 1:
         raise UsageError("--recent cannot be negative, and --least-area lies above 0 and up to 1")
-    catalogue, url = Catalogue.open(index), files.absolute(output)
+    catalogue = Catalogue.open(index)
     elements = read_schedule(schedule, catalogue, day_first)
     seen = [verdicts.sightings(catalogue, element, least_area) for element in elements]
-    notes = [note for pair in zip(elements, seen, strict=True) if (note := _gap(pair[0], len(pair[1])))]
-    notes += [UNCALIBRATED] * (not catalogue.attributes["model"])
-    asked = dates.read_dates((("--on", str(day)) for day in ([on] if isinstance(on, str | date) else on)), day_first)
-    days = sorted({moment // DAY for moment in asked} or {sighting.day for own in seen for sighting in own})
+    notes = list(filter(None, map(_gap, elements, seen)))
+    if not catalogue.attributes["model"]:
+        notes.append(UNCALIBRATED)
+    days = _asked_days(on, day_first) or sorted({sighting.day for own in seen for sighting in own})
     if not days:
         raise UsageError(f"no element has a dated photo: {notes[0]}")
-    findings = [
-        list(verdicts.timeline(s, e.start, e.finish, days, recent)) for e, s in zip(elements, seen, strict=True)
-    ]
-    rows = [_row(catalogue, e, finding) for e, own in zip(elements, findings, strict=True) for finding in own]
-    runs.claim(url, ("progress.csv", "progress.html"))
-    table = csv_bytes(COLUMNS, (row.values() for row in rows))
-    page = pages.timeline_page(catalogue, elements, findings, notes)
-    files.write({files.join(url, "progress.csv"): table, files.join(url, "progress.html"): page})
+    findings = []
+    rows = []
+    for element, own in zip(elements, seen, strict=True):
+        timeline = list(verdicts.timeline(own, element.start, element.finish, days, recent))
+        findings.append(timeline)
+        rows += [_row(catalogue, element, finding) for finding in timeline]
+    with outputs.folder(output, ["progress.csv", "progress.html"], inputs=[schedule]) as folder:
+        table = csv_bytes(COLUMNS, (row.values() for row in rows))
+        page = pages.timeline_page(catalogue, elements, findings, notes)
+        folder.write({"progress.csv": table, "progress.html": page})
     return {"rows": rows, "notes": notes}
 
 
-def _row(catalogue: Catalogue, element: Element, finding: verdicts.Finding) -> dict[str, Any]:
-    proof: list[Any] = [""] * 4
-    if by := finding.evidence:
-        proof = [catalogue.names[by.photo], day_text(by.day * DAY), catalogue.labels[by.material], round(by.area, 3)]
-    cells = [element.name, day_text(finding.day * DAY), finding.state, finding.verdict, *proof]
-    return dict(zip(COLUMNS, cells, strict=True))
+def _asked_days(on: Sequence[str | date], day_first: bool | None) -> list[int]:
+    asked = [on] if isinstance(on, str | date) else on
+    moments = dates.read_dates([("--on", str(day)) for day in asked], day_first)
+    return sorted({moment // DAY for moment in moments})
 
 
-def _gap(element: Element, dated: int) -> str | None:
+def _row(catalogue: Catalogue, element: Element, finding: verdicts.Finding) -> dict[str, str | float]:
+    row: dict[str, str | float] = dict.fromkeys(COLUMNS, "")
+    row.update(element=element.name, date=day_text(finding.day * DAY), state=finding.state, verdict=finding.verdict)
+    evidence = finding.evidence
+    if evidence:
+        row["evidence"] = catalogue.names[evidence.photo]
+        row["evidence_date"] = day_text(evidence.day * DAY)
+        row["material"] = catalogue.labels[evidence.material]
+        row["area"] = round(evidence.area, 3)
+    return row
+
+
+def _gap(element: Element, seen: Sequence[verdicts.Sighting]) -> str | None:
+    """A note on the photos that an element lacks."""
     if not element.photos and element.pattern:
         return f"{element.name}: the pattern {element.pattern} matches no photo"
     if not element.photos:
         return f"{element.name}: it has no pattern, and no photo is listed under its name"
-    undated = len(element.photos) - dated
+    undated = len(element.photos) - len(seen)
     return f"{element.name}: {undated} of its photos have no date, and are left out" if undated else None

@@ -10,7 +10,7 @@ from dateutil import parser
 from matrec_dist.errors import UsageError
 
 EPOCH = datetime(1970, 1, 1)
-DAY = 86400
+DAY = 86400  # seconds
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _DAY_AND_MONTH = re.compile(r"^\D*(\d{1,2})[/. -]+(\d{1,2})[/. -]+(?:\d{4}|\d{2})(?!\d)")
 _FIELDS = {
@@ -18,60 +18,110 @@ _FIELDS = {
     "%y": r"(?P<year>\d\d)",
     "%m": r"(?P<month>\d\d?)",
     "%d": r"(?P<day>\d\d?)",
+    "%H": r"\d\d",
+    "%M": r"\d\d",
+    "%S": r"\d\d",
+    "*": ".*?",
 }
-_FIELDS |= dict.fromkeys(("%H", "%M", "%S"), r"\d\d")
+#: A date such as 20260325 or 2026-03-25 in a file's name, perhaps followed by a time.
 IN_NAMES = re.compile(r"(?<!\d)(?P<year>20\d\d)([-_.]?)(?P<month>\d\d)\2(?P<day>\d\d)(?:\d{6})?(?!\d)")
 
 
 def in_seconds(moment: datetime) -> int:
-    """By the clock that was on site; no time zone is applied. 0 stands for no date."""
+    """Seconds since 1970 by the clock that was on site; no time zone is applied. 0 stands for no date."""
     return int((moment.replace(tzinfo=None) - EPOCH).total_seconds())
 
 
 def day_text(seconds: int) -> str:
-    return (EPOCH + timedelta(seconds=int(seconds))).date().isoformat() if seconds else ""
+    """The day as ``yyyy-mm-dd``, or nothing for no date."""
+    if not seconds:
+        return ""
+    return (EPOCH + timedelta(seconds=int(seconds))).date().isoformat()
 
 
 def read_dates(cells: Iterable[tuple[str, str]], day_first: bool | None = None) -> list[int]:
-    """Each (where, text) in seconds; 0 for a blank. One date like 25/03 settles the order for all."""
+    """Read dates that were typed by one hand, so that one like 25/03 settles the order of day and month for all.
+
+    Parameters
+    ----------
+    cells
+        For each date, where it stands (for messages) and its text.
+    day_first
+        The order, if the user gave it.
+
+    Returns
+    -------
+    list of int
+        Each as by `in_seconds`; 0 for a blank.
+
+    Raises
+    ------
+    UsageError
+        If a date is incomplete, ambiguous, or in another order than the rest.
+    """
     cells = list(cells)
-    pairs = [(where, text, int(m[1]), int(m[2])) for where, text in cells if (m := _DAY_AND_MONTH.match(text))]
-    for where, text, first, second in pairs:
+    day_first = _order(cells, day_first)
+    return [_read(where, text, day_first) if text else 0 for where, text in cells]
+
+
+def _order(cells: list[tuple[str, str]], day_first: bool | None) -> bool:
+    """Whether days come before months."""
+    ambiguous = []
+    for where, text in cells:
+        match = _DAY_AND_MONTH.match(text)
+        if not match:
+            continue
+        first, second = int(match[1]), int(match[2])
         if max(first, second) > 12:
             if day_first not in (None, first > 12):
                 raise UsageError(f"{where}: {text} has its day and month the other way round; use yyyy-mm-dd")
             day_first = first > 12
-    for where, text, first, second in pairs:
-        if day_first is None and first != second:
-            raise UsageError(f"{where}: day and month are ambiguous in {text}; add --day-first or --month-first")
-    return [_read(where, text, bool(day_first)) if text else 0 for where, text in cells]
+        elif first != second:
+            ambiguous.append((where, text))
+    if day_first is None and ambiguous:
+        where, text = ambiguous[0]
+        raise UsageError(f"{where}: day and month are ambiguous in {text}; add --day-first or --month-first")
+    return bool(day_first)
 
 
 def _read(where: str, text: str, day_first: bool) -> int:
     if re.fullmatch(r"[2-7]\d{4}([.,]\d+)?", text):  # a spreadsheet's count of days
-        return in_seconds(_SPREADSHEET_EPOCH + timedelta(days=float(text.replace(",", "."))))
-    text = re.sub(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", text)
-    day_first = day_first if _DAY_AND_MONTH.match(text) else not re.match(r"\d{4}|\D", text)
+        days = float(text.replace(",", "."))
+        return in_seconds(_SPREADSHEET_EPOCH + timedelta(days=days))
+    text = re.sub(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", text)  # as EXIF has it
+    if not _DAY_AND_MONTH.match(text):
+        starts_with_year_or_word = re.match(r"\d{4}|\D", text)
+        day_first = not starts_with_year_or_word
     with suppress(ValueError, OverflowError):
         # A part that the text leaves out would come from the default, and so differ.
-        defaults = datetime(2000, 1, 1), datetime(2004, 3, 3)
-        one, other = (parser.parse(text, default=d, dayfirst=day_first, ignoretz=True) for d in defaults)
+        one = parser.parse(text, default=datetime(2000, 1, 1), dayfirst=day_first, ignoretz=True)
+        other = parser.parse(text, default=datetime(2004, 3, 3), dayfirst=day_first, ignoretz=True)
         if one == other and not re.fullmatch(r"\d{1,7}", text):
             return in_seconds(one)
     raise UsageError(f"{where}: {text!r} is not a whole date; write it like 2026-03-25")
 
 
 def name_pattern(template: str) -> re.Pattern[str]:
-    """From ``%Y``, ``%y``, ``%m``, ``%d``, ``%H``, ``%M``, ``%S``, ``*`` and plain text."""
-    if any(sum(map(template.count, codes)) != 1 for codes in (("%Y", "%y"), ("%m",), ("%d",))):
+    """Compile a pattern for `from_name`.
+
+    Parameters
+    ----------
+    template
+        Made of ``%Y``, ``%y``, ``%m``, ``%d``, ``%H``, ``%M``, ``%S``, ``*`` and plain text.
+    """
+    years = template.count("%Y") + template.count("%y")
+    if (years, template.count("%m"), template.count("%d")) != (1, 1, 1):
         raise UsageError("a date pattern holds %Y, %m and %d once each, as in IMG_%d-%m-%Y")
     parts = re.split(r"(%.|\*)", template)
-    return re.compile("".join(".*?" if part == "*" else _FIELDS.get(part) or re.escape(part) for part in parts))
+    return re.compile("".join(_FIELDS.get(part) or re.escape(part) for part in parts))
 
 
 def from_name(pattern: re.Pattern[str], name: str) -> int:
-    for match in list(pattern.finditer(name))[::-1]:
+    """The last real date that the pattern finds in a name, as by `in_seconds`; 0 if there is none."""
+    for match in reversed(list(pattern.finditer(name))):
+        year = int(match["year"])
+        if year < 100:
+            year += 2000
         with suppress(ValueError):
-            year, month, day = (int(match[part]) for part in ("year", "month", "day"))
-            return in_seconds(datetime(year + 2000 * (year < 100), month, day))
+            return in_seconds(datetime(year, int(match["month"]), int(match["day"])))
     return 0

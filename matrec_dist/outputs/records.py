@@ -22,7 +22,7 @@ def read(folder: str) -> Record:
         record = dict(json.loads(files.read(files.join(folder, NAME)))["files"])
         return {name: source for name, source in record.items() if ".." not in name.split("/")}
     names = {entry.name for entry in files.entries(folder)}
-    return _run_files(folder, names) | _index_files(names) | _segmented_files(folder, names)
+    return _run_files(folder, names) | _index_files(names) | _segmented_files(folder, names) | _job_files(folder, names)
 
 
 def write(folder: str, record: Record) -> None:
@@ -41,6 +41,15 @@ def _run_files(folder: str, names: set[str]) -> Record:
             results = json.loads(files.read(files.join(folder, "results.json")))
             if results["command"] and "report.html" in results["files"]:
                 return dict.fromkeys(names & {"results.json", *results["files"]}, "")
+    return {}
+
+
+def _job_files(folder: str, names: set[str]) -> Record:
+    """A submitted job, and a command's account of itself, each leave a small JSON file."""
+    for name, keys in (("job.json", {"name", "kind", "log"}), ("status.json", {"host", "pid", "started", "state"})):
+        with suppress(ValueError, TypeError, IsADirectoryError):
+            if name in names and keys <= set(json.loads(files.read(files.join(folder, name)))):
+                return dict.fromkeys(("job.json", "status.json", "log.txt"), "")
     return {}
 
 

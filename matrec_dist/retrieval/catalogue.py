@@ -4,15 +4,16 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from matrec_dist import files
+from matrec_dist.data.dates import day_text
 from matrec_dist.errors import UNKNOWN, DamagedFile, MatrecError, UsageError
 from matrec_dist.settings.names import unknown
 from matrec_dist.store import archive
-from matrec_dist.store.archive import Arrays
+from matrec_dist.store.archive import Arrays, Attributes
 from matrec_dist.store.store import Place, Store
 
 FORMAT = 1
@@ -21,7 +22,16 @@ OUTSIDE = 255  # in a map; the number after the last material's is unknown
 
 
 def packed_texts(texts: Sequence[str]) -> np.ndarray:
+    """Texts as an array of bytes, which `Catalogue.texts` reads back."""
     return np.frombuffer(json.dumps(list(texts)).encode(), np.uint8)
+
+
+class Match(NamedTuple):
+    """A photo that a search found."""
+
+    photo: int  #: its row in the catalogue
+    score: float
+    material: int  #: the one asked for, or else the photo's main one
 
 
 @dataclass
@@ -29,16 +39,25 @@ class Catalogue:
     """Arrays have a row for each photo; ``relevancy`` and ``area`` a column for each material, then unknown."""
 
     url: str
-    attributes: dict[str, Any]
+    attributes: Attributes
     arrays: Arrays
 
     @staticmethod
     def open(index: files.Location) -> "Catalogue":
+        """Read the catalogue of the index in this folder.
+
+        Raises
+        ------
+        DamagedFile
+            If it fails its checks.
+        """
         url = files.absolute(index)
-        if not files.exists(file := files.join(url, NAME)):
+        file = files.join(url, NAME)
+        if not files.exists(file):
             raise UsageError(f"{index} is not an index; make one with matrec index")
         attributes, arrays = archive.read(file)
-        if not isinstance(version := attributes.get("matrec_index"), int):
+        version = attributes.get("matrec_index")
+        if not isinstance(version, int):
             raise DamagedFile(file, "it is not an index's catalogue")
         if version > FORMAT:
             raise MatrecError(f"{index} has index format {version}, from a newer matrec; upgrade matrec")
@@ -53,6 +72,7 @@ class Catalogue:
 
     @property
     def materials(self) -> list[str]:
+        """The names that the index knows."""
         return self.attributes["materials"]
 
     @property
@@ -62,13 +82,16 @@ class Catalogue:
 
     @cached_property
     def names(self) -> list[str]:
+        """Each photo's path as the user gave it."""
         return self.texts("names")
 
     @cached_property
     def urls(self) -> list[str]:
+        """Where each photo lies."""
         return self.texts("urls")
 
     def texts(self, name: str) -> list[str]:
+        """A text for each photo: its ``names``, ``urls`` or ``elements``."""
         return json.loads(self.arrays[name].tobytes())
 
     def number(self, material: str, where: str = "") -> int:
@@ -79,7 +102,18 @@ class Catalogue:
         return self.labels.index(material) if material in self.labels else alike[0]
 
     def label(self, photo: int) -> str:
+        """The photo's main material."""
         return self.labels[self.arrays["label"][photo]]
+
+    def row(self, match: Match) -> dict[str, str | float]:
+        """What `find` says of a photo."""
+        return {
+            "path": self.names[match.photo],
+            "score": match.score,
+            "date": day_text(self.arrays["taken"][match.photo]),
+            "label": self.label(match.photo),
+            "area": round(float(self.arrays["area"][match.photo, match.material]), 3),
+        }
 
     def stored(self, part: str, photos: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         """The photos' ``vector`` or ``map``."""

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
 from matrec_dist import files
 from matrec_dist.data import dates
@@ -29,6 +28,8 @@ ALIASES = {
 
 @dataclass
 class Element:
+    """One row of a schedule, with the photos that show it."""
+
     name: str
     planned: int  #: a material's number in the index
     in_progress: list[int]
@@ -36,11 +37,13 @@ class Element:
     finish: int
     region: Region | None
     pattern: str
-    photos: list[int]
+    photos: list[int]  #: rows of the catalogue
 
 
-def _cell(value: Any) -> str:
-    return "" if value is None else value.isoformat() if isinstance(value, date) else str(value)
+def _cell(value: object) -> str:
+    if isinstance(value, date):
+        return value.isoformat()
+    return "" if value is None else str(value)
 
 
 def _rows(url: str) -> Iterable[tuple[int, dict[str, str]]]:
@@ -48,56 +51,84 @@ def _rows(url: str) -> Iterable[tuple[int, dict[str, str]]]:
         return read_csv(url, REQUIRED, ALIASES)
     import openpyxl
 
+    content = io.BytesIO(files.read(url))
     try:
-        book = openpyxl.load_workbook(io.BytesIO(files.read(url)), read_only=True, data_only=True)
+        book = openpyxl.load_workbook(content, read_only=True, data_only=True)
     except Exception as error:
         raise UsageError(f"{url} is not a workbook that can be read ({error})") from None
     for sheet in book.worksheets:
         lines = ([_cell(value) for value in row] for row in sheet.iter_rows(values_only=True))
-        if rows := under_header(url, lines, REQUIRED, ALIASES):
+        rows = under_header(url, lines, REQUIRED, ALIASES)
+        if rows:
             return rows
     raise UsageError(f"{url} needs a sheet with the columns {', '.join(REQUIRED)}")
 
 
 def read_schedule(schedule: files.Location, catalogue: Catalogue, day_first: bool | None) -> list[Element]:
-    rows = [(f"{schedule}, row {number}", row) for number, row in _rows(existing(schedule))]
-    if not rows:
-        raise UsageError(f"{schedule} has no elements")
-    for where, row in rows:
-        if blank := [name for name in REQUIRED if not row[name]]:
-            raise UsageError(f"{where}: {blank[0]} is blank")
-    if "in_progress" not in row and (stray := [name for name in row if "progress" in name or name == "wip"]):
-        raise UsageError(f"{schedule}: call the column {stray[0]} in_progress")
-    days = dates.read_dates(((where, row[end]) for where, row in rows for end in ("start", "finish")), day_first)
-    paths, listed = [clean(url).casefold() for url in catalogue.urls], defaultdict(list)
+    """Read a schedule, and find each element's photos.
+
+    Parameters
+    ----------
+    schedule
+        A CSV or xlsx file.
+    catalogue
+        The index, which knows the materials and the photos.
+    day_first
+        How to read a date such as 03/04/2026, if the file does not settle it.
+    """
+    rows = {f"{schedule}, row {number}": row for number, row in _rows(existing(schedule))}
+    _require_cells(str(schedule), rows)
+    cells = [(where, row[end]) for where, row in rows.items() for end in ("start", "finish")]
+    days = [seconds // dates.DAY for seconds in dates.read_dates(cells, day_first)]
+    paths = [clean(url).casefold() for url in catalogue.urls]
+    listed = defaultdict(list)
     for photo, name in enumerate(catalogue.texts("elements")):
         listed[name.casefold()].append(photo)
     elements = []
-    for (where, row), start, finish in zip(rows, days[::2], days[1::2], strict=True):
-        name, pattern = clean(row["element"]), clean(row.get("photos", ""))
-        planned, *working = (
-            catalogue.number(clean(material), f" in {where}:")
-            for material in [row["planned"], *re.split("[,;+|\n]", row.get("in_progress", ""))]
-            if material.strip()
-        )
+    for (where, row), start, finish in zip(rows.items(), days[::2], days[1::2], strict=True):
+        planned, in_progress = _materials(where, row, catalogue)
         if finish < start:
             raise UsageError(f"{where}: it finishes before it starts")
-        if planned in working:
-            raise UsageError(f"{where}: the planned material cannot also mean work in progress")
         region = Region.parse(row["region"], where) if row.get("region") else None
+        name = clean(row["element"])
+        pattern = clean(row.get("photos", ""))
         photos = _matching(pattern, paths) if pattern else listed[name.casefold()]
-        elements.append(
-            Element(name, planned, working, start // dates.DAY, finish // dates.DAY, region, pattern, photos)
-        )
+        elements.append(Element(name, planned, in_progress, start, finish, region, pattern, photos))
     return elements
+
+
+def _require_cells(schedule: str, rows: dict[str, dict[str, str]]) -> None:
+    if not rows:
+        raise UsageError(f"{schedule} has no elements")
+    for where, row in rows.items():
+        for column in REQUIRED:
+            if not row[column]:
+                raise UsageError(f"{where}: {column} is blank")
+    columns = next(iter(rows.values()))
+    misnamed = [column for column in columns if "progress" in column or column == "wip"]
+    if misnamed and "in_progress" not in columns:
+        raise UsageError(f"{schedule}: call the column {misnamed[0]} in_progress")
+
+
+def _materials(where: str, row: dict[str, str], catalogue: Catalogue) -> tuple[int, list[int]]:
+    """The planned material, and those that mean work in progress."""
+    planned = catalogue.number(clean(row["planned"]), f" in {where}:")
+    names = map(clean, re.split("[,;+|\n]", row.get("in_progress", "")))
+    in_progress = [catalogue.number(name, f" in {where}:") for name in names if name]
+    if planned in in_progress:
+        raise UsageError(f"{where}: the planned material cannot also mean work in progress")
+    return planned, in_progress
 
 
 def _matching(patterns: str, paths: list[str]) -> list[int]:
     """Wildcards match the end of a path, or a folder on it, in any letter case. Semicolons part several."""
     found = set()
-    for pattern in filter(None, (part.strip() for part in patterns.casefold().replace("\\", "/").split(";"))):
-        bare = re.sub(r"^(\.*/)+|/+$", "", pattern).replace("**/", "*").replace("[", "[[]")
-        matches = re.compile("|".join(fnmatch.translate(form) for form in (f"*/{bare}", f"*/{bare}/*"))).match
-        literal = max(re.split(r"[*?]|\[\[]", bare), key=len)
-        found |= {photo for photo, path in enumerate(paths) if literal in path and matches(path)}
+    for typed in patterns.casefold().replace("\\", "/").split(";"):
+        if not typed.strip():
+            continue
+        pattern = re.sub(r"^(\.*/)+|/+$", "", typed.strip()).replace("**/", "*")
+        literal = max(re.split(r"[*?]", pattern), key=len)  # far quicker to look for than the pattern
+        pattern = pattern.replace("[", "[[]")  # a bracket is part of a name
+        whole = re.compile(fnmatch.translate(f"*/{pattern}") + "|" + fnmatch.translate(f"*/{pattern}/*"))
+        found |= {photo for photo, path in enumerate(paths) if literal in path and whole.match(path)}
     return sorted(found)
