@@ -5,29 +5,42 @@ import inspect
 import pickle
 from collections.abc import Callable, Iterator
 from functools import wraps
-from importlib.metadata import entry_points
-from types import CodeType
-from typing import Any
+from importlib.metadata import EntryPoint, entry_points
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from matrec_dist.errors import UsageError
+from matrec_dist.features.dependencies import dependencies, nested_code, source_of
 from matrec_dist.features.feature import Feature
 from matrec_dist.features.image import Descriptors, Image
 
 ENTRY_POINTS = "matrec.features"
+FeatureFunction = Callable[..., Descriptors | ArrayLike]
 
 
-def installed() -> dict[str, Any]:
+def installed() -> dict[str, EntryPoint]:
     """Entry points by name, not yet loaded."""
     return {point.name: point for point in entry_points(group=ENTRY_POINTS)}
 
 
-def from_function(function: Callable[..., Any]) -> Feature:
-    """``function(image)`` returns one vector for the image, a row for each descriptor, or `Descriptors`."""
+def from_function(function: FeatureFunction) -> Feature:
+    """Make a feature of a user's function.
+
+    Parameters
+    ----------
+    function
+        From an `Image` to one vector for it, a row for each descriptor, or `Descriptors`.
+
+    Returns
+    -------
+    Feature
+        Its version joins three hashes: of the source and constants, of all else that the function reads, and of its
+        values on a trial image. The last covers what no inspection sees, such as a file that it opens.
+    """
 
     @wraps(function)
-    def extract(image: Image, **options: Any) -> Descriptors:
+    def extract(image: Image, **options: object) -> Descriptors:
         found = function(image, **options)
         if not isinstance(found, Descriptors):
             rows = np.atleast_2d(np.asarray(found, np.float32))
@@ -36,43 +49,60 @@ def from_function(function: Callable[..., Any]) -> Feature:
             raise UsageError(f"the feature {function.__name__} must return finite numbers in 1 or 2 dimensions")
         return found
 
-    trial = function(Image(np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)))
-    whole = not isinstance(trial, Descriptors) and np.ndim(trial) < 2
-    version = hashlib.sha256(b"\0".join(_source(function, set()))).hexdigest()[:32]
-    return Feature(extract, encoding="standard" if whole else "histogram", version=version)
+    trial = _trial_values(function)
+    source = _hash(b"\0".join(_source_and_constants(function, set())))
+    read_before = dependencies(function)
+    is_repeatable = _trial_values(function).tobytes() == trial.tobytes()
+    read_after = dependencies(function)
+    # What a call changes, such as a counter or a random generator, is the function's scratch space.
+    steady = [digest for name, digest in read_before.items() if read_after.get(name) == digest]
+    version = [source, _hash(" ".join(steady).encode()), _hash(trial.tobytes() if is_repeatable else b"")]
+    return Feature(extract, encoding="standard" if trial.ndim < 2 else "histogram", version="-".join(version))
 
 
-def _source(value: Any, seen: set[int]) -> Iterator[bytes]:
-    """A function's source, with the helpers of its own package and the constants that it refers to."""
+def is_same_version(saved: int | str, current: int | str) -> bool:
+    """Whether a model that was trained with one version of a feature may use another.
+
+    The trial's values are left out, since they round differently on other processors. A model that holds only the
+    first hash is judged by that.
+    """
+    saved_hashes = str(saved).split("-")[:2]
+    return saved_hashes == str(current).split("-")[: len(saved_hashes)]
+
+
+def _trial_values(function: FeatureFunction) -> np.ndarray:
+    noise = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+    found = function(Image(noise))
+    return np.array(found.values if isinstance(found, Descriptors) else found, np.float32)
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def _source_and_constants(value: object, seen: set[int]) -> Iterator[bytes]:
+    """A function's source, with the helpers of its own package and the constants that it refers to.
+
+    Saved models hold the hash of exactly these bytes.
+    """
     if not inspect.isfunction(value):
         yield pickle.dumps(value, protocol=4)
         return
     seen.add(id(value))
-    codes = list(_codes(value.__code__))
-    try:
-        yield inspect.getsource(value).strip().encode()
-    except OSError:  # typed at a prompt
-        for code in codes:
-            constants = [item for item in code.co_consts if not isinstance(item, CodeType)]
-            yield code.co_code + repr((code.co_names, constants)).encode()
-    used = [value.__globals__.get(name) for code in codes for name in code.co_names]
+    yield from source_of(value)
+    used = [value.__globals__.get(name) for code in nested_code(value.__code__) for name in code.co_names]
     used += [cell.cell_contents for cell in value.__closure__ or ()]
     used += [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
     package = str(value.__module__).partition(".")[0]
     for item in used:
-        helper = inspect.isfunction(item) and str(item.__module__).partition(".")[0] == package
-        if (helper and id(item) not in seen) or _is_data(item):
-            yield from _source(item, seen)
+        is_helper = inspect.isfunction(item) and str(item.__module__).partition(".")[0] == package
+        if (is_helper and id(item) not in seen) or _is_constant(item):
+            yield from _source_and_constants(item, seen)
 
 
-def _is_data(item: Any) -> bool:
-    if isinstance(item, list | tuple | dict):
-        return all(map(_is_data, item.items() if isinstance(item, dict) else item))
+def _is_constant(item: object) -> bool:
+    if isinstance(item, dict):
+        return all(map(_is_constant, item.items()))
+    if isinstance(item, list | tuple):
+        return all(map(_is_constant, item))
     return isinstance(item, int | float | str | bytes | np.ndarray | np.generic)
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
