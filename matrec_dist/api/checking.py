@@ -9,8 +9,8 @@ from matrec_dist import files
 from matrec_dist.api.session import Where
 from matrec_dist.data import duplicates
 from matrec_dist.data.dataset import Dataset, sets
-from matrec_dist.data.layouts import labelled_photos, regroup
-from matrec_dist.data.segmentation import legend_of, with_pixel_labels
+from matrec_dist.data.layouts import read_data_set
+from matrec_dist.data.segmentation import legend_of
 from matrec_dist.pipeline.protocol import LEAST_A_CLASS, given_split
 from matrec_dist.pipeline.scan import scan_afresh
 from matrec_dist.settings.options import validated
@@ -20,8 +20,7 @@ from matrec_dist.settings.schema import Protocol
 def check(data: files.Location, *, group_by: str = "", **where: Any) -> dict[str, Any]:
     """Classes and counts, sizes, unusable files, duplicates, conflicting labels, and leaks across a split."""
     protocol = validated(Protocol, {"group_by": group_by})
-    listing = with_pixel_labels(data) or labelled_photos(data, "")
-    regroup(listing, group_by)
+    listing = read_data_set(data, group_by=group_by, unlabelled=True)
     with Where(**where).runner(listing.photos) as runner:
         dataset = scan_afresh(runner, listing)
     names = [photo.name for photo in dataset.photos]
@@ -34,6 +33,7 @@ def check(data: files.Location, *, group_by: str = "", **where: Any) -> dict[str
             dataset.notes.append(f"{name} has only {count} photos, too few to learn and test")
     alike = [[names[i] for i in members] for members in _alike(dataset)]
     return {
+        "task": listing.task,
         "n_photos": len(dataset),
         "n_masks": sum(bool(photo.mask) for photo in dataset.photos),
         "classes": {name or "all": {side: counts[name, side] for side in sides} for name in dataset.classes},

@@ -6,6 +6,8 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import IO, Any
 
 from matrec_dist import files
@@ -14,10 +16,14 @@ from matrec_dist.errors import UsageError
 # A cell that a spreadsheet would run gets an apostrophe; so does one that already looks guarded.
 _RISKY = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 HEADER_WITHIN = 20  # rows
-PATH_ALIASES = {"file": "path", "filename": "path", "image": "path", "class": "label"}
+PATH_ALIASES = {
+    **dict.fromkeys(("file", "filename", "image", "file_name", "filepath", "file_path", "image_path"), "path"),
+    **dict.fromkeys(("class", "labels"), "label"),
+}
 
 
 def read_text(url: str) -> str:
+    """A UTF-8 file's text, without its byte-order mark."""
     try:
         return files.read(url).decode("utf-8-sig")
     except FileNotFoundError:
@@ -27,6 +33,7 @@ def read_text(url: str) -> str:
 
 
 def read_toml(url: str) -> dict[str, Any]:
+    """A TOML file's tables."""
     try:
         return tomllib.loads(read_text(url))
     except tomllib.TOMLDecodeError as error:
@@ -38,71 +45,129 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text.replace("\0", "").replace("\N{NO-BREAK SPACE}", " ").strip())
 
 
-def read_csv(
-    url: str, required: Sequence[str], aliases: Mapping[str, str] = PATH_ALIASES
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's number and cells, under the first row that names the ``required`` columns."""
+def column_key(name: str) -> str:
+    """A column's name in lower case, with underscores between its words."""
+    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows under a header, without title rows and blank ones."""
+
+    header: list[str]  #: the columns' names, as typed
+    keys: list[str]  #: each column's `column_key`, or the name that it is an alias of
+    rows: list[tuple[int, list[str]]]  #: each row's number, and a cell for each column
+
+    def records(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Each row's number, and its cells by key."""
+        for number, cells in self.rows:
+            yield number, dict(zip(self.keys, cells, strict=True))
+
+    def column(self, place: int) -> list[str]:
+        """The cells of one column."""
+        return [cells[place] for _, cells in self.rows]
+
+
+def read_table(url: str, required: Sequence[str], aliases: Mapping[str, str] = PATH_ALIASES) -> Table | None:
+    """Read a CSV file with commas, semicolons, tabs or bars.
+
+    Parameters
+    ----------
+    url : str
+        The file.
+    required : sequence of str
+        The keys by which its header is known.
+    aliases : mapping
+        The key that each other name stands for. The first of them that the header has is taken.
+
+    Returns
+    -------
+    Table or None
+        None if no row near the top names the ``required`` columns.
+    """
     text = read_text(url)
     for delimiter in ",;\t|":
         lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         try:
-            if rows := under_header(url, lines, required, aliases):
-                yield from rows
-                return
+            if table := _table(url, lines, required, aliases):
+                return table
         except csv.Error as error:
             raise UsageError(f"{url}, line {lines.line_num}: {error}") from None
-    raise UsageError(f"{url} needs a header row with the columns {', '.join(required)}")
+    return None
+
+
+def read_csv(
+    url: str, required: Sequence[str], aliases: Mapping[str, str] = PATH_ALIASES
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's number and cells, under the first row that names the ``required`` columns."""
+    table = read_table(url, required, aliases)
+    if table is None:
+        raise UsageError(f"{url} needs a header row with the columns {', '.join(required)}")
+    return table.records()
 
 
 def under_header(
     url: str, lines: Iterable[Sequence[str]], required: Sequence[str], aliases: Mapping[str, str]
 ) -> Iterator[tuple[int, dict[str, str]]] | None:
-    """Rows by lower-case column name, without title rows and blank ones; nothing if there is no header."""
+    """`read_csv` for lines that are already cut into cells; None if there is no header."""
+    table = _table(url, lines, required, aliases)
+    return table.records() if table else None
+
+
+def _table(
+    url: str, lines: Iterable[Sequence[str]], required: Sequence[str], aliases: Mapping[str, str]
+) -> Table | None:
     numbered = enumerate(lines, 1)
-    for number, cells in numbered:
-        header = [re.sub(r"[\s_-]+", "_", cell.strip().lower()) for cell in cells]
-        header = [name if aliases.get(name, name) in header else aliases[name] for name in header]
-        if set(required) <= set(header):
+    for _, heading in islice(numbered, HEADER_WITHIN):
+        keys = _keys(heading, aliases)
+        if set(required) <= set(keys):
             break
-        if number >= HEADER_WITHIN:
-            return None
     else:
         return None
-    if twice := [name for name in required if header.count(name) > 1]:
-        raise UsageError(f"{url} has two columns called {twice[0]}")
+    for key in required:
+        if keys.count(key) > 1:
+            raise UsageError(f"{url} has two columns called {key}")
+    rows = []
+    for number, cells in numbered:
+        if any(cell.strip() for cell in cells[len(keys) :]):
+            raise UsageError(f"{url}, row {number}: more cells than columns; quote cells with separators")
+        if any(cell.strip() for cell in cells) and cells != heading:
+            values = [_unguard(cell).strip() for cell in cells[: len(keys)]]
+            rows.append((number, values + [""] * (len(keys) - len(values))))
+    return Table([_unguard(name).strip() for name in heading], keys, rows)
 
-    def rows(heading: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-        for number, cells in numbered:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise UsageError(f"{url}, row {number}: more cells than columns; quote cells with separators")
-            if any(cell.strip() for cell in cells) and cells != heading:
-                values = [_unguard(cell).strip() for cell in cells] + [""] * len(header)
-                yield number, dict(zip(header, values, strict=False))
 
-    return rows(cells)
+def _keys(heading: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
+    keys = [column_key(name) for name in heading]
+    for alias, key in aliases.items():
+        if key not in keys:
+            keys = [key if name == alias else name for name in keys]
+    return keys
 
 
 def _unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _RISKY.match(cell) else cell
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.6g}"
     return f"'{value}" if isinstance(value, str) and _RISKY.match(value) else value
 
 
-def csv_line(row: Iterable[Any]) -> bytes:
+def csv_line(row: Iterable[object]) -> bytes:
+    """One row, in which a spreadsheet runs nothing."""
     text = io.StringIO()
     csv.writer(text).writerow(map(_cell, row))
     return (text.getvalue()[:-2] + "\n").encode(errors="backslashreplace")
 
 
-def csv_bytes(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:
+def csv_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """A whole CSV file."""
     return csv_line(header) + b"".join(map(csv_line, rows))
 
 
-def write_csv(stream: IO[bytes], header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+def write_csv(stream: IO[bytes], header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Stream the rows as they come."""
     stream.write(csv_line(header))
     for row in rows:

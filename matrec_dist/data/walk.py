@@ -1,4 +1,4 @@
-"""Finding the image files under a folder."""
+"""Finding the images under a folder, and the files that may label them."""
 
 import os
 from collections.abc import Iterator
@@ -9,44 +9,80 @@ from matrec_dist import files
 from matrec_dist.data.decoding import is_image
 from matrec_dist.data.photos import RAW_SUFFIXES
 from matrec_dist.data.tables import clean
+from matrec_dist.errors import UsageError
 
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".avif", ".heic", ".heif"),
-    *(".gif", ".ppm", ".pgm", *RAW_SUFFIXES),
+    *(".gif", ".ppm", ".pgm", ".jp2", ".j2k", ".jxl", *RAW_SUFFIXES),
 )
+MAX_DEPTH = 64  # folders within folders
 CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 OUTPUT_MARK = ".matrec-output"
-_OUR_FOLDERS = {OUTPUT_MARK, "model.matrec", "zarr.json"}
+OUTPUT_PICTURES = {"labels", "overlays", "probabilities"}  # the folders that a segmenter fills
 
 
 class File(NamedTuple):
-    parts: tuple[str, ...]  #: the path below the folder walked, in one Unicode form
+    """A file below the folder that was walked."""
+
+    parts: tuple[str, ...]  #: its path below that folder, in one Unicode form
     url: str
     stamp: str
 
     @property
+    def name(self) -> str:
+        return self.parts[-1]
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        return self.parts[:-1]
+
+    @property
     def stem(self) -> str:
-        return os.path.splitext(self.parts[-1])[0]
+        return os.path.splitext(self.name)[0]
+
+    @property
+    def suffix(self) -> str:
+        return os.path.splitext(self.name)[1].lower()
 
 
-def walk(url: str, parts: tuple[str, ...] = (), above: tuple[str, ...] = (), *, also: str = "/") -> Iterator[File]:
-    """Every image below ``url``, known by its suffix or else by its content, and every file ending in ``also``."""
+def walk(url: str, *, also: tuple[str, ...] = ()) -> Iterator[File]:
+    """Every image below a folder, known by its suffix or else by its content.
+
+    Links are followed, and their loops are not. Hidden files, Zarr stores and the pictures that matrec
+    wrote are passed over.
+
+    Parameters
+    ----------
+    url : str
+        The folder.
+    also : tuple of str
+        Lower-case suffixes of other files to list.
+    """
+    return _walk(url, (), (), also)
+
+
+def _walk(url: str, parts: tuple[str, ...], ancestors: tuple[str, ...], also: tuple[str, ...]) -> Iterator[File]:
+    if len(parts) > MAX_DEPTH:
+        raise UsageError(f"{url} is more than {MAX_DEPTH} folders deep; move its photos higher up")
     if not files.is_remote(url):
         real = files.join(os.path.realpath(url), "")
-        if any(folder.startswith(real) for folder in above):  # a link back up the tree
+        if any(ancestor.startswith(real) for ancestor in ancestors):  # a link back up the tree
             return
-        above = (*above, real)
-    entries = files.entries(url)
-    if parts and any(entry.name in _OUR_FOLDERS for entry in entries):
+        ancestors = (*ancestors, real)
+    entries = [entry for entry in files.entries(url, expected=bool(parts)) if entry.name.lower() not in CLUTTER]
+    names = {entry.name for entry in entries}
+    if parts and "zarr.json" in names:
         return
-    stems = {os.path.splitext(entry.name)[0] for entry in entries if entry.name.lower().endswith(SUFFIXES)}
+    if parts and OUTPUT_MARK in names:
+        entries = [entry for entry in entries if entry.name not in OUTPUT_PICTURES and not entry.name.endswith(also)]
+    stems = {os.path.splitext(name)[0] for name in names if name.lower().endswith(SUFFIXES)}
     for entry in entries:
-        if entry.name.startswith(".") or entry.name.lower() in CLUTTER:
+        if entry.name.startswith("."):
             continue
         below = (*parts, clean(entry.name))
         if entry.is_folder:
-            yield from walk(entry.url, below, above, also=also)
-        elif entry.name.lower().endswith((*SUFFIXES, also)) or _hides_an_image(entry, stems):
+            yield from _walk(entry.url, below, ancestors, also)
+        elif entry.name.lower().endswith((*SUFFIXES, *also)) or _hides_an_image(entry, stems):
             yield File(below, entry.url, entry.stamp)
 
 

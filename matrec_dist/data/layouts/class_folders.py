@@ -1,0 +1,198 @@
+"""A folder for each class, perhaps in or around split folders, and perhaps with masks of the regions of interest."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from matrec_dist.data.layouts import names
+from matrec_dist.data.layouts.folder import Folder
+from matrec_dist.data.layouts.groups import BY_SUBFOLDER
+from matrec_dist.data.layouts.listing import Layout, Listing
+from matrec_dist.data.layouts.names import MASK_FOLDERS, PHOTO_FOLDERS
+from matrec_dist.data.photos import Photo, Skipped
+from matrec_dist.data.walk import File
+
+_MASK_SUFFIX = re.compile(r"[ _.-]mask$")
+Path = tuple[str, ...]
+
+
+def claim(folder: Folder) -> str | None:
+    """A photo in a folder that is named for neither a side of a split nor a kind of file."""
+    return next((photo.name for photo in photos(folder)), None)
+
+
+def read(folder: Folder, background: str = "") -> Listing:
+    """Each photo is labelled with its folder's name."""
+    listing = folder.once(_classified)
+    subfolders = defaultdict(set)
+    for photo in listing.photos:
+        subfolders[photo.label].add(photo.group)
+    if all(len(groups) > 1 for groups in subfolders.values()):
+        listing.notes.append(BY_SUBFOLDER)
+    else:
+        listing.photos = [replace(photo, group="") for photo in listing.photos]
+    return listing
+
+
+def photos(folder: Folder) -> list[Photo]:
+    """The photos in folders that could be classes."""
+    return folder.once(_classified).photos
+
+
+def classes(folder: Folder) -> set[str]:
+    """The names of the folders that could be classes."""
+    return {photo.label for photo in photos(folder)}
+
+
+def has_masks(folder: Folder) -> bool:
+    """Whether photos in class folders have masks."""
+    return any(photo.mask for photo in photos(folder))
+
+
+def unlabelled(folder: Folder) -> Listing:
+    """Every photo below a folder, with its mask."""
+    return _listing(folder, labelled=False)
+
+
+def _classified(folder: Folder) -> Listing:
+    listing = _listing(folder, labelled=True)
+    labels = {photo.label for photo in listing.photos}
+    sides = {names.split_folder(label) for label in labels}
+    # One class may be called train, among cars and buses.
+    if len(sides - {""}) > 1 or all(names.split_folder(label) or label.lower() in PHOTO_FOLDERS for label in labels):
+        listing.skipped += [Skipped(photo.name, "not in a class folder") for photo in listing.photos]
+        listing.photos = []
+    return listing
+
+
+def _listing(folder: Folder, *, labelled: bool) -> Listing:
+    listing = Listing(task="label" if labelled else None)
+    found, masks = _set_masks_aside(folder.pictures)
+    depth = _split_depth([file.parts for file in found]) if labelled else None
+    sides_with_masks = {_side(key, depth) for key in masks}
+    named = set()
+    for file in found:
+        name, folders, split = folder.name_of(file), list(file.folders), _side(file.parts, depth)
+        own_masks = _masks_of(file, masks) if masks else []
+        if split:
+            del folders[depth or 0]
+        if labelled and folders and (split or depth is None):
+            named.add(folders[0])
+        if depth is not None and not split:
+            listing.skipped.append(Skipped(name, "outside the train, val and test folders"))
+        elif labelled and not folders:
+            listing.skipped.append(Skipped(name, "not in a class folder"))
+        elif len(own_masks) > 1:
+            listing.skipped.append(Skipped(name, f"has two masks, {own_masks[0].url} and {own_masks[1].url}"))
+        elif split in sides_with_masks and not own_masks:
+            listing.skipped.append(Skipped(name, "has no mask, though other photos have"))
+        else:
+            mask, stamp = (own_masks[0].url, own_masks[0].stamp) if own_masks else (None, "")
+            label = folders[0] if labelled else ""
+            group = "/".join(folders[:2]) if labelled and len(folders) > 1 else ""
+            listing.photos.append(Photo(file.url, name, file.stamp + stamp, mask, label, split, group))
+    listing.classes = sorted(named)
+    return listing
+
+
+def _key(file: File) -> Path:
+    return (*(part.casefold() for part in file.folders), file.stem.casefold())
+
+
+def _masks_of(file: File, masks: dict[Path, list[File]]) -> list[File]:
+    key = _key(file)
+    found = masks.get(key) or masks.get((*key[:-1], file.name.casefold()), [])
+    # 1.jpg and 1.png may each have a mask of their own name.
+    return [mask for mask in found if mask.name == file.name] or found
+
+
+def _set_masks_aside(found: list[File]) -> tuple[list[File], dict[Path, list[File]]]:
+    """Photos and masks, with the folders that only say which is which taken out of their paths."""
+    folders = _Roles({file.folders for file in found})
+    renamed = [(file._replace(parts=(*folders.kept[file.folders], file.name)), file.folders) for file in found]
+    keys = {_key(file) for file, home in renamed if home not in folders.of_masks}
+    masks: dict[Path, list[File]] = defaultdict(list)
+    plain, suffixed = list[File](), list[File]()
+    for file, home in renamed:
+        key = _key(file)
+        bare = (*key[:-1], _MASK_SUFFIX.sub("", key[-1]))
+        if home in folders.of_masks:
+            masks[key if key in keys else bare].append(file)
+        elif bare == key:
+            plain.append(file)
+        elif bare in keys:
+            masks[bare].append(file)
+        else:
+            suffixed.append(file)
+    # Where masks lie beside their photos, one whose photo is gone is still not a photo.
+    return (plain if masks else sorted(plain + suffixed)), masks
+
+
+class _Roles:
+    """Which of the folders that hold pictures hold masks, and each one's path without such names as ``images``."""
+
+    def __init__(self, homes: set[Path]) -> None:
+        self._homes = homes
+        self._children: dict[Path, set[str]] = defaultdict(set)
+        for home in homes:
+            for depth, name in enumerate(home):
+                self._children[home[:depth]].add(name)
+        roles = {
+            (*above, name): role for above in list(self._children) for name, role in self._roles_below(above).items()
+        }
+        self.kept: dict[Path, Path] = {}
+        self.of_masks: set[Path] = set()
+        for home in homes:
+            kept: list[str] = []
+            for depth, name in enumerate(home):
+                role = roles.get(home[: depth + 1])
+                if role == "mask":
+                    self.of_masks.add(home)
+                side = names.split_folder(name)
+                doubled = side and kept and side == names.split_folder(kept[-1]) and self._has_folders(home, depth)
+                if (side or not role) and not doubled:
+                    kept.append(side if role else name)
+            self.kept[home] = tuple(kept)
+
+    def _has_folders(self, home: Path, depth: int) -> bool:
+        return bool(self._children.get(home[: depth + 1]))
+
+    def _roles_below(self, above: Path) -> dict[str, str]:
+        beside = self._children[above]
+        photo_folders = [name for name in beside if _is_named(name, PHOTO_FOLDERS)]
+        roles: dict[str, str] = {}
+        for name in (name for name in beside if _is_named(name, MASK_FOLDERS)):
+            inside = self._children.get((*above, name), set())
+            partners = [other for other in photo_folders if names.subject(other) == names.subject(name)]
+            if name.lower() in MASK_FOLDERS:
+                among_photos = beside == {name} and above in self._homes
+                mirrors_the_classes = bool(inside) and inside <= beside - {name}
+                is_masks = bool(partners) or among_photos or mirrors_the_classes
+            else:  # fmd_masks/<class> beside fmd_images/<class>
+                is_masks = bool(partners and inside)
+            if is_masks:
+                roles |= {name: "mask", **dict.fromkeys(partners, "photo")}
+        if len(beside) == 1 and min(beside).lower() in PHOTO_FOLDERS:
+            roles[min(beside)] = "photo"
+        return roles
+
+
+def _is_named(name: str, kind: set[str]) -> bool:
+    return not kind.isdisjoint(names.words(name)) and (kind is MASK_FOLDERS or not names.names_labels(name))
+
+
+def _split_depth(paths: list[Path]) -> int | None:
+    """Whether train/ and its siblings lie above the classes (0), inside each (1), or nowhere."""
+    nested = {parts[:2] for parts in paths if len(parts) > 2}
+    outer_sides = {names.split_folder(outer) for outer, _ in nested}
+    if "train" in outer_sides or (outer_sides and "" not in outer_sides):
+        return 0
+    inner_sides = {names.split_folder(inner) for _, inner in nested}
+    return 1 if "train" in inner_sides and "" not in inner_sides else None
+
+
+def _side(parts: Path, depth: int | None) -> str:
+    return names.split_folder(parts[depth]) if depth is not None and len(parts) > depth + 1 else ""
+
+
+LAYOUT = Layout("class folders", claim, read, labels_pixels=False)

@@ -1,0 +1,75 @@
+"""The labels in a list: one column of names, or a column of 0 and 1 for each class."""
+
+import re
+
+from matrec_dist.data.layouts.listing import SEPARATOR
+from matrec_dist.data.legends import VOID_NAMES
+from matrec_dist.data.tables import Table, clean
+from matrec_dist.errors import UsageError
+
+_NO = re.compile(r"(?i)0([.,]0+)?|false")
+_YES = re.compile(r"(?i)1([.,]0+)?|true")
+_NOT_CLASSES = {"", "path", "mask", "split", "group", "id", "index", "fold", "page", "time"}
+Names = tuple[str, ...]
+
+
+def read_labels(table: Table, shown: str, notes: list[str]) -> list[Names | None] | None:
+    """Each row's classes.
+
+    Parameters
+    ----------
+    table : Table
+    shown : str
+        The file's path, for messages.
+    notes : list of str
+        Gets a note on the columns that are not taken for classes.
+
+    Returns
+    -------
+    list or None
+        For each row its sorted names, or None if it is unlabelled. None if the list has no labels at all.
+    """
+    if table.keys.count("label") > 1:
+        raise UsageError(f"{shown} has two columns called label; join a photo's labels with {SEPARATOR}")
+    if "label" not in table.keys:
+        return None if "labels_file" in table.keys else _one_hot(table, shown, notes)  # a segmenter's shares.csv
+    cells = [clean(cell) for cell in table.column(table.keys.index("label"))]
+    if any(cell.startswith('[{"') for cell in cells):
+        raise UsageError(f"{shown} holds shapes, as Label Studio's CSV does; export them as COCO instead")
+    return [_names(cell) if cell else None for cell in cells]
+
+
+def _names(cell: str) -> Names:
+    return tuple(sorted({name.strip() for name in cell.split(SEPARATOR)} - {""}))
+
+
+def _one_hot(table: Table, shown: str, notes: list[str]) -> list[Names | None] | None:
+    others = [place for place, key in enumerate(table.keys) if key not in _NOT_CLASSES]
+    places = [place for place in others if _holds_ticks(table, place, shown)]
+    if not places:
+        return None
+    if unused := [table.header[place] for place in others if place not in places]:
+        notes.append(f"{shown}: not taken for classes, since they are not columns of 0 and 1: {', '.join(unused[:20])}")
+    classes = {place: clean(table.header[place]) for place in places}
+    for name in classes.values():
+        if SEPARATOR in name:
+            raise UsageError(f"{shown}: the class {name} has a {SEPARATOR}, which separates labels; rename it")
+    # People who type the ones often leave the zeros out.
+    zeros_typed = any(_NO.fullmatch(cell) for place in places for cell in table.column(place))
+    labels: list[Names | None] = []
+    for _, cells in table.rows:
+        ticked = {name for place, name in classes.items() if _YES.fullmatch(cells[place])}
+        known = all(cells[place] for place in places) if zeros_typed else bool(ticked)
+        unlabelled = not known or any(name.lower() in VOID_NAMES for name in ticked)  # as Roboflow marks them
+        labels.append(None if unlabelled else tuple(sorted(ticked)))
+    return labels
+
+
+def _holds_ticks(table: Table, place: int, shown: str) -> bool:
+    """Whether a column is all 0 and 1. One that nearly is has a slip in it."""
+    filled = [(number, cells[place]) for number, cells in table.rows if cells[place]]
+    strays = [(number, cell) for number, cell in filled if not (_NO.fullmatch(cell) or _YES.fullmatch(cell))]
+    if strays and len(strays) <= len(filled) / 4:
+        number, cell = strays[0]
+        raise UsageError(f"{shown}, row {number}: {table.header[place]} is {cell!r}, in a column of 0 and 1")
+    return bool(filled) and not strays

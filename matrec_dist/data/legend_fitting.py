@@ -1,0 +1,136 @@
+"""Completing a legend from the values that a whole set of label pictures holds.
+
+One picture cannot show whether its white is a class or unlabelled, nor whether its greys are indices or
+colours. These are decided once for the set, so that all its pictures are read alike.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from matrec_dist.data import label_pictures, legends
+from matrec_dist.data.annotations import Legend
+from matrec_dist.data.label_pictures import CLEAR, UNLABELLED_VALUES, WHITE, grey_colour
+from matrec_dist.data.photos import read_bytes
+from matrec_dist.errors import UnreadablePhoto, UsageError
+
+BACKGROUND = "background"  # the name of the rest, where only one class is labelled
+
+
+@dataclass
+class _Census:
+    values: set[int] = field(default_factory=set)
+    coloured: str = ""  #: a picture in colours, with no stored indices
+    smoothed: bool = False
+
+    @property
+    def white(self) -> int | None:
+        """255 or 65535, if the set holds that and nothing else but 0."""
+        above_zero = self.values - {0}
+        if self.coloured or len(above_zero) != 1:
+            return None
+        return max(above_zero) if above_zero <= set(UNLABELLED_VALUES) else None
+
+
+def fit_legend(legend: Legend | None, pictures: Sequence[str], background: str) -> tuple[Legend, list[str]]:
+    """The legend by which to read a set of label pictures.
+
+    Parameters
+    ----------
+    legend : Legend or None
+        As its file gives it. Without one, classes are named by their values.
+    pictures : sequence of str
+        The label pictures' URLs. With a legend, they are read only until one is more than black and white.
+    background : str
+        The class of values that the legend does not list; or, without a legend, of 0.
+
+    Returns
+    -------
+    legend : Legend
+    notes : list of str
+    """
+    census = _census(pictures, legend)
+    if legend is None:
+        return _from_values(census, background, pictures[0])
+    if background:
+        legend = _with_rest(legend, background)
+    legend = replace(legend, two_tone=census.smoothed, greys_are_colours=_greys_are_colours(legend, census))
+    white = census.white
+    if white is None or white in dict(legend.by_index) or WHITE in dict(legend.by_colour):
+        return legend, []
+    return _with_white(legend, white)
+
+
+def _census(pictures: Sequence[str], legend: Legend | None) -> _Census:
+    census, black_and_white = _Census(), True
+    for url in pictures:
+        try:
+            picture = label_pictures.read(read_bytes(url))
+        except UnreadablePhoto:  # the scan will name it
+            continue
+        if picture.is_rgb and not picture.greys:
+            census.coloured = url
+            break
+        if (legend is None or len(legend.classes) <= 2) and picture.is_smoothed:
+            return _Census({0, 255}, smoothed=True)
+        census.values |= set(picture.greys if picture.is_rgb else picture.values.tolist()) - {CLEAR}
+        black_and_white &= set(picture.colours) <= {CLEAR, 0, WHITE}
+        if legend and not black_and_white and not census.values <= {0, *UNLABELLED_VALUES}:
+            break
+        if len(census.values) > legends.MAX_CLASSES + len(UNLABELLED_VALUES):
+            break
+    if black_and_white and 255 in census.values:  # a picture of one bit stores its white as 1
+        census.values.discard(1)
+    return census
+
+
+def _from_values(census: _Census, background: str, example: str) -> tuple[Legend, list[str]]:
+    if census.coloured:
+        raise UsageError(
+            f"{census.coloured} is in colours, and no legend says what they mean; "
+            "add a classes.csv with the columns class,r,g,b"
+        )
+    values = sorted(census.values if census.white else census.values - set(UNLABELLED_VALUES))
+    if len(values) > legends.MAX_CLASSES:
+        raise UsageError(
+            f"label pictures such as {example} hold over {legends.MAX_CLASSES} values; "
+            "they must number classes, not objects or grey levels"
+        )
+    names = tuple(background if value == 0 and background else str(value) for value in values)
+    by_index = tuple((value, place) for place, value in enumerate(values))
+    note = "there is no legend, so classes are named by their values; a classes.csv of class,index can name them"
+    return Legend(names, (), by_index, indices_given=True, two_tone=census.smoothed), [note]
+
+
+def _with_rest(legend: Legend, name: str) -> Legend:
+    classes = legends.from_names([*legend.classes, name]).classes
+    widened = replace(legend, classes=classes)
+    return replace(widened, rest=legends.number(widened, name))
+
+
+def _greys_are_colours(legend: Legend, census: _Census) -> bool:
+    if not legend.colours_given:
+        return False
+    known_colours = {grey_colour(value) for value in census.values} <= dict(legend.by_colour).keys()
+    telling = census.values - {0, *UNLABELLED_VALUES}
+    indices = dict(legend.by_index).keys()
+    if legend.indices_given:
+        return known_colours and not (telling or census.values) <= indices
+    return known_colours or not (telling and telling <= indices)
+
+
+def _with_white(legend: Legend, white: int) -> tuple[Legend, list[str]]:
+    """In a set of black and white pictures, white is a class, even where the legend does not say which."""
+    by_index, notes = dict(legend.by_index), []
+    if len(by_index) == 1 and by_index.get(0) == 0 and not legend.colours_given:  # one name: what was painted
+        legend = legend if legend.rest is not None else _with_rest(legend, BACKGROUND)
+        by_index = {white: 0}
+    else:
+        black = dict(legend.by_colour).get(0) if legend.colours_given else None
+        black = by_index.get(0, legend.rest) if black is None else black
+        others = [label for label in range(len(legend.classes)) if label != black]
+        if black is None or len(others) != 1:
+            advice = f"give its class the index {white} in a classes.csv"
+            return legend, [f"the label pictures hold only 0 and {white}, and {white} is unlabelled; {advice}"]
+        by_index = {1: others[0]} | by_index | {0: black, white: others[0]}
+    notes.append(f"the label pictures hold only 0 and {white}, so {white} is {legend.classes[by_index[white]]}")
+    return replace(legend, by_index=tuple(by_index.items()), greys_are_colours=False, colours_given=False), notes
