@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 
 import click
 
@@ -26,14 +27,38 @@ for module in (learning, predicting, inspecting, retrieving, operating):
             matrec.add_command(command)
 
 
+class _Stopped(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM. After a plain `KeyboardInterrupt` in an import, Python may ignore our exit status."""
+
+    raised = False
+
+
+def _stop(*received: object) -> None:
+    _Stopped.raised = True
+    raise _Stopped
+
+
+def _run_command() -> int:
+    try:
+        return matrec.main(prog_name="matrec", standalone_mode=False)
+    except Exception:
+        if _Stopped.raised:  # libraries that are interrupted as they start raise errors of their own
+            raise click.Abort from None
+        raise
+
+
 def main() -> None:
     """Exit with 0 when done, 1 when failed, 2 on wrong usage, and 130 when interrupted."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _stop)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, _stop)
     gc.set_threshold(50_000)  # imports make many objects and free few
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # a photo's faults are reported with its name instead
+    warnings.filterwarnings("ignore", "Mismatched versions")  # Dask's; the preflight names any that matter
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack the letters of a name
     try:
-        status = matrec.main(prog_name="matrec", standalone_mode=False)
+        status = _run_command()
     except click.ClickException as error:
         error.show()
         status = error.exit_code

@@ -63,22 +63,23 @@ def status(run: str, form: str) -> None:
     """Show a job's state, stage and best features so far."""
     from matrec_dist.execution import jobs
 
-    found = jobs.describe(run)
+    job = jobs.describe(run)
     if form == "json":
-        return click.echo(json.dumps(found, indent=1))
+        return click.echo(json.dumps(job.as_json(), indent=1))
+    submission, own = job.submission, job.status
     remarks = {"dead": "it stopped without a word; see its logs, and repeat the command to resume it"}
-    remark = found.get("error") or remarks.get(found["state"])
-    out(f"state  {found['state']}: {remark}" if remark else f"state  {found['state']}")
-    if found["name"]:
-        out(f"job    {found['name']} ({' '.join(filter(None, [found['kind'], found['number']]))})")
-    if "stage" in found and found["state"] != "finished":
-        is_timed = found["seconds_left"] and found["state"] == "running"
-        left = f", about {found['seconds_left']} s left" if is_timed else ""
-        out(f"stage  {found['stage']}, {found['done']} of {found['total']}{left}")
-    if best := found.get("best"):
-        out(f"best   {' + '.join(best['features'])} ({best['accuracy']:.1%} in validation)")
-    if found["state"] in ("running", "dead"):
-        out(f"heard  {found['silent_seconds']} s ago")
+    remark = own.error or remarks.get(job.state)
+    out(f"state  {job.state}: {remark}" if remark else f"state  {job.state}")
+    if submission.name:
+        where = f"{submission.kind} {submission.number}".strip()
+        out(f"job    {submission.name} ({where})")
+    if own.stage and job.state != "finished":
+        left = f", about {own.seconds_left} s left" if own.seconds_left and job.state == "running" else ""
+        out(f"stage  {own.stage}, {own.done} of {own.total}{left}")
+    if own.best:
+        out(f"best   {' + '.join(own.best['features'])} ({own.best['accuracy']:.1%} in validation)")
+    if job.state in ("running", "dead"):
+        out(f"heard  {job.silent_seconds} s ago")
 
 
 @options.command
@@ -90,7 +91,7 @@ def logs(run: str, follow: bool) -> None:
 
     shown, active = 0, True
     while active:
-        active = follow and jobs.describe(run)["state"] in jobs.ACTIVE
+        active = follow and jobs.describe(run).state in jobs.ACTIVE
         lines = jobs.logs(run).splitlines()
         for line in lines[shown:]:
             out(line)

@@ -58,14 +58,14 @@ def connected(
     import_as_guest("distributed")
     name = os.environ.get(NAME_VARIABLE) or new_name()
     opening: AbstractContextManager[Cluster]
-    if scheduler:
-        opening = _watched(_client(scheduler))
-    elif isinstance(spec, Batch):
-        opening = batch.batch_cluster(spec, name)
+    if own_client:
+        opening = _watched(nullcontext(own_client))
     elif isinstance(spec, Kubernetes):
         opening = _watched(kubernetes.kubernetes_client(spec, name))
+    elif isinstance(spec, Batch):
+        opening = batch.batch_cluster(spec, name, progress)
     else:
-        opening = _watched(nullcontext(own_client))
+        opening = _watched(_client(str(scheduler)))
     with opening as cluster:
         preflight(cluster, needs, progress)
         yield cluster

@@ -1,25 +1,34 @@
 """Kubernetes, through the Dask operator and the current kubeconfig."""
 
+from __future__ import annotations
+
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 from matrec_dist.errors import MatrecError
 from matrec_dist.execution import manifests
 from matrec_dist.execution.manifests import DASK, Object
 from matrec_dist.execution.spec import Kubernetes, needs_extra
 
+if TYPE_CHECKING:
+    from distributed import Client
+    from kr8s.objects import APIObject, Pod
+
 START_TIMEOUT = 900  # seconds, for an image to be pulled and a node to come
+OPERATOR_TIMEOUT = 120  # seconds, for the operator to make a job's cluster and pod
 
 
 @contextmanager
-def _api() -> Iterator[Any]:
+def _explained() -> Iterator[None]:
+    """Turn the API's failures into messages."""
     try:
-        import kr8s.objects
+        import kr8s
     except ImportError:
         raise needs_extra("kubernetes") from None
     try:
-        yield kr8s
+        yield
     except (kr8s.ServerError, kr8s.APITimeoutError, ValueError, OSError) as error:
         raise MatrecError(f"Kubernetes: {error}; see docs/kubernetes.md for the set-up") from None
     except Exception as error:
@@ -28,71 +37,118 @@ def _api() -> Iterator[Any]:
         raise MatrecError(f"cannot reach Kubernetes ({error}); check your kubeconfig") from None
 
 
-def _resource(kr8s: Any, manifest: Object) -> Any:
-    if manifest["apiVersion"] != DASK:
-        return kr8s.objects.get_class(manifest["kind"], manifest["apiVersion"])(manifest)
-    return kr8s.objects.new_class(manifest["kind"], DASK, asyncio=False)(manifest)
+def _resource(manifest: Object) -> APIObject:
+    from kr8s.objects import get_class, new_class
+
+    if manifest["apiVersion"] == DASK:
+        return new_class(manifest["kind"], DASK, asyncio=False)(manifest)
+    return get_class(manifest["kind"], manifest["apiVersion"])(manifest)
 
 
-def _named(kr8s: Any, kind: str, namespace: str, name: str) -> Any:
-    metadata = {"name": name, "namespace": namespace}
-    return _resource(kr8s, {"apiVersion": "v1" if kind == "Pod" else DASK, "kind": kind, "metadata": metadata})
+def _find(kind: str, namespace: str, name: str) -> APIObject | None:
+    from kr8s import NotFoundError
+
+    version = "v1" if kind == "Pod" else DASK
+    resource = _resource({"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": namespace}})
+    try:
+        resource.refresh()
+    except NotFoundError:
+        return None
+    return resource
+
+
+def _wait_for_operator(kind: str, namespace: str, name: str) -> APIObject:
+    deadline = time.monotonic() + OPERATOR_TIMEOUT
+    while time.monotonic() < deadline:
+        resource = _find(kind, namespace, name)
+        if resource is not None:
+            return resource
+        time.sleep(0.2)
+    raise MatrecError(f"the Dask operator made no {kind} in {OPERATOR_TIMEOUT} s; see its log, and the quotas")
+
+
+def _set_owner(resource: APIObject, owner: APIObject) -> None:
+    """Kubernetes deletes an object when its owner goes."""
+    reference = {"apiVersion": owner.version, "kind": owner.kind, "name": owner.name, "uid": owner.metadata.uid}
+    resource.patch({"metadata": {"ownerReferences": [reference]}})
 
 
 def submit(objects: Sequence[Object]) -> None:
-    """The DaskJob owns the others, so they go when it does."""
-    with _api() as kr8s:
+    """Create a DaskJob and the objects beside it, or none of them.
+
+    The job owns the others. Its driver's pod owns its cluster, since the operator frees the workers only when
+    that pod ends, and not when it is evicted.
+    """
+    with _explained():
         made = []
         try:
             for manifest in objects:
-                (resource := _resource(kr8s, manifest)).create()
+                resource = _resource(manifest)
+                resource.create()
                 made.append(resource)
-            [job] = (resource for resource in made if resource.kind == "DaskJob")
+            [job] = [resource for resource in made if resource.kind == "DaskJob"]
             for resource in made:
                 if resource is not job:
-                    owner = {"apiVersion": DASK, "kind": job.kind, "name": job.name, "uid": job.metadata.uid}
-                    resource.patch({"metadata": {"ownerReferences": [owner]}})
+                    _set_owner(resource, job)
+            namespace = str(job.namespace)
+            driver = _wait_for_operator("Pod", namespace, f"{job.name}-runner")
+            cluster = _find("DaskCluster", namespace, job.name)
+            if cluster is not None:  # or else the driver has ended already
+                _set_owner(cluster, driver)
         except BaseException:
-            for resource in made[::-1]:
+            for resource in reversed(made):
                 resource.delete()
             raise
 
 
 def state(namespace: str, name: str) -> str:
-    with _api() as kr8s:
-        try:
-            (job := _named(kr8s, "DaskJob", namespace, name)).refresh()
-        except kr8s.NotFoundError:
-            return "ended"
-    status = job.raw.get("status", {}).get("jobStatus")
-    return {"Running": "running", "Successful": "succeeded", "Failed": "ended"}.get(status, "queued")
+    """``queued``, ``running``, ``finished`` or ``dead``. The operator does not notice a driver's pod vanish."""
+    with _explained():
+        job = _find("DaskJob", namespace, name)
+        driver = _find("Pod", namespace, f"{name}-runner")
+    if job is None:
+        return "dead"
+    said = job.raw.get("status", {}).get("jobStatus")
+    if said == "Successful":
+        return "finished"
+    if driver is None:
+        return "queued" if said in (None, "JobCreated") else "dead"
+    phases = {"Running": "running", "Succeeded": "finished", "Failed": "dead"}
+    return phases.get(driver.raw["status"]["phase"], "queued")
 
 
 def logs(namespace: str, name: str) -> str:
-    with _api() as kr8s:
-        with suppress(kr8s.NotFoundError):
-            (pod := _named(kr8s, "Pod", namespace, f"{name}-runner")).refresh()
-            if pod.raw["status"]["phase"] != "Pending":
-                return "".join(f"{line}\n" for line in pod.logs())
-        return ""
+    """What a job's driver has printed."""
+    with _explained():
+        driver = _find("Pod", namespace, f"{name}-runner")
+        if driver is None or driver.raw["status"]["phase"] == "Pending":
+            return ""
+        return "".join(f"{line}\n" for line in cast("Pod", driver).logs())
 
 
 def cancel(namespace: str, name: str) -> None:
-    with _api() as kr8s, suppress(kr8s.NotFoundError):
-        _named(kr8s, "DaskJob", namespace, name).delete(propagation_policy="Background")
+    """Delete a job and all that it owns, if it is still there."""
+    with _explained():
+        from kr8s import NotFoundError
+
+        job = _find("DaskJob", namespace, name)
+        if job is not None:
+            with suppress(NotFoundError):
+                job.delete(propagation_policy="Background")
 
 
 @contextmanager
-def kubernetes_client(spec: Kubernetes, name: str) -> Iterator[Any]:
+def kubernetes_client(spec: Kubernetes, name: str) -> Iterator[Client]:
     """A cluster for this process. From outside Kubernetes, it is reached through the API server."""
     from distributed import Client
 
-    with _api() as kr8s:
+    with _explained():
         from dask_kubernetes.operator import KubeCluster
 
-        (policy := _resource(kr8s, manifests.network_policy(spec, name))).create()
+        policy = _resource(manifests.network_policy(spec, name))
+        policy.create()
     try:
-        with _api():
+        with _explained():
             cluster = KubeCluster(
                 custom_cluster_spec=manifests.dask_cluster(spec, name),
                 namespace=spec.namespace,
@@ -104,5 +160,5 @@ def kubernetes_client(spec: Kubernetes, name: str) -> Iterator[Any]:
                 cluster.adapt(minimum=max(1, spec.min_workers), maximum=spec.workers)
             yield client
     finally:
-        with _api():
+        with _explained():
             policy.delete()

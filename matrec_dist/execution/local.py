@@ -167,6 +167,3 @@ def _start(request: Request) -> tuple[_Supervisor, Started]:
             return supervisor, Started(**json.loads(line))
         supervisor.end()
     raise MatrecError(f"cannot start local workers: {sys.executable} ended with {supervisor.process.returncode}")
-
-
-local_client = local_cluster

@@ -10,10 +10,11 @@ from matrec_dist.execution.spec import Kubernetes, in_bytes
 DASK = "kubernetes.dask.org/v1"
 PORTS = {"tcp-comm": 8786, "http-dashboard": 8787}
 USER = 10001  # as in deploy/Dockerfile
-Object = dict[str, Any]
+Object = dict[str, Any]  #: as the API takes it
 
 
 def mounted(spec: Kubernetes, path: str) -> bool:
+    """Whether a path is on one of the pods' volumes."""
     return any(f"{path}/".startswith(f"{point.rstrip('/')}/") for point in spec.volumes.values())
 
 
@@ -23,8 +24,14 @@ def _literal(text: str) -> str:
 
 
 def _pod(spec: Kubernetes, role: str, command: Sequence[str], memory: str, env: dict[str, str]) -> Object:
-    size, trusted = str(in_bytes(memory)), role != "scheduler"  # the scheduler needs no data and no keys
-    claims = {f"volume-{i}": item for i, item in enumerate(spec.volumes.items()) if trusted}
+    size = str(in_bytes(memory))
+    trusted = role != "scheduler"  # the scheduler needs no data and no keys
+    mounts = [{"name": "scratch", "mountPath": "/tmp"}]
+    volumes: list[Object] = [{"name": "scratch", "emptyDir": {}}]
+    if trusted:
+        for number, (claim, point) in enumerate(spec.volumes.items()):
+            mounts.append({"name": f"volume-{number}", "mountPath": point})
+            volumes.append({"name": f"volume-{number}", "persistentVolumeClaim": {"claimName": claim}})
     container = {
         "name": role,
         "image": spec.image,
@@ -38,10 +45,7 @@ def _pod(spec: Kubernetes, role: str, command: Sequence[str], memory: str, env: 
             "readOnlyRootFilesystem": True,
             "capabilities": {"drop": ["ALL"]},
         },
-        "volumeMounts": [
-            {"name": "scratch", "mountPath": "/tmp"},
-            *({"name": name, "mountPath": point} for name, (_, point) in claims.items()),
-        ],
+        "volumeMounts": mounts,
     }
     return {
         "serviceAccountName": spec.service_account,
@@ -54,10 +58,7 @@ def _pod(spec: Kubernetes, role: str, command: Sequence[str], memory: str, env: 
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "containers": [container],
-        "volumes": [
-            {"name": "scratch", "emptyDir": {}},
-            *({"name": n, "persistentVolumeClaim": {"claimName": claim}} for n, (claim, _) in claims.items()),
-        ],
+        "volumes": volumes,
     }
 
 

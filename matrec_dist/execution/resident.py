@@ -2,21 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
+
+M = TypeVar("M")
+R = TypeVar("R")
 
 _on_this_worker: dict[str, Any] = {}
 
 
 @dataclass
-class Resident:
-    key: str
-    read: Callable[[], Any]
-    model: Any = None  #: where it is in this process already; it never travels
+class Resident(Generic[M]):
+    """A model by its key, with the way to read it."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    key: str
+    read: Callable[[], M]
+    model: M | None = None  #: where it is in this process already; it never travels
+
+    def __reduce__(self) -> tuple[object, ...]:
         return Resident, (self.key, self.read)
 
-    def apply(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def apply(self, function: Callable[..., R], *arguments: object) -> R:
         """``function(model, *arguments)``. A worker keeps only the model that it used last."""
         model = self.model or _on_this_worker.get(self.key)
         if model is None:

@@ -101,7 +101,7 @@ class Runner:
 
             keys = [f"{stage.replace(' ', '_')}-{uuid.uuid4().hex}" for _ in tasks]
             waiting = client.map(call, [self._seal(task) for task in tasks], key=keys)
-            results: dict[str, R] = {}
+            results: dict[object, R] = {}
             while waiting:
                 ready = [future for future in waiting if future.done()] or waiting[:1]
                 try:
@@ -206,9 +206,8 @@ class Runner:
         import concurrent.futures
 
         client = self.cluster.client
-        gathering = asyncio.run_coroutine_threadsafe(
-            client.gather(futures, asynchronous=True), client.loop.asyncio_loop
-        )
+        loop: Any = client.loop  # Tornado's, around asyncio's
+        gathering = asyncio.run_coroutine_threadsafe(client.gather(futures, asynchronous=True), loop.asyncio_loop)
         try:
             while not concurrent.futures.wait([gathering], CHECK_EVERY).done:
                 self.cluster.check()

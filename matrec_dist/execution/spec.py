@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -12,38 +12,40 @@ from matrec_dist.errors import UsageError
 from matrec_dist.settings.names import unknown
 from matrec_dist.settings.options import STRICT, validated
 
-BATCH_SYSTEMS = {
-    "slurm": "SLURMCluster",
-    "pbs": "PBSCluster",
-    "sge": "SGECluster",
-    "lsf": "LSFCluster",
-    "moab": "MoabCluster",
-    "oar": "OARCluster",
-    "htcondor": "HTCondorCluster",
-}
+BATCH_SYSTEMS = ("slurm", "pbs", "lsf", "sge")
 #: Logs, temporary TLS credentials and job records that cannot live in a RUN. Batch jobs must see it.
 STATE = os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "matrec")
 _SECRET = re.compile(r"(?i)\w*(SECRET|TOKEN|PASSWORD|ACCESS_KEY|API_KEY)\w*(?==(?![\"']?[$`]))|://[^/\s]*@")
 
 
 def in_bytes(size: str) -> int:
+    """The bytes in a size such as ``2GB``."""
     from dask.utils import parse_bytes
 
     return parse_bytes(size)
 
 
 def in_seconds(walltime: str) -> int:
+    """The seconds in ``[DAYS-]HH:MM:SS``."""
     days, _, clock = walltime.rpartition("-")
     hours, minutes, seconds = map(int, clock.split(":"))
     return ((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
-Memory = Annotated[str, Field(pattern=r"^[\d.]+ ?[A-Za-z]+$"), AfterValidator(lambda s: in_bytes(s) and s)]
+def _known_size(size: str) -> str:
+    if not in_bytes(size):
+        raise ValueError("must be more than nothing")
+    return size
+
+
+Memory = Annotated[str, Field(pattern=r"^[\d.]+ ?[A-Za-z]+$"), AfterValidator(_known_size)]
 Walltime = Annotated[str, Field(pattern=r"^(\d+-)?\d+:\d\d:\d\d$")]
 Word = Annotated[str, Field(pattern=r"^[\w.,:/@+-]*$")]
 
 
 class Local(BaseModel):
+    """Processes on this machine."""
+
     model_config = STRICT
 
     kind: Literal["local"]
@@ -51,6 +53,8 @@ class Local(BaseModel):
 
 
 class Remote(BaseModel):
+    """What batch systems and Kubernetes are both told."""
+
     model_config = STRICT
 
     workers: Annotated[int, Field(ge=1, le=10_000)] = 2
@@ -61,6 +65,8 @@ class Remote(BaseModel):
 
 
 class Batch(Remote):
+    """Jobs of one of `BATCH_SYSTEMS`."""
+
     kind: str
     cores: Annotated[int, Field(ge=1)] = 1  #: workers in each job
     walltime: Walltime = "01:00:00"
@@ -69,12 +75,15 @@ class Batch(Remote):
     account: Word = ""
     interface: Word = ""
     host: Word = ""
+    parallel_environment: Word = "smp"  #: Grid Engine's, for several cores on one host
     setup: list[str] = []  #: shell lines before each job's command
     directives: list[str] = []
-    options: dict[str, Any] = {}  #: passed on to dask-jobqueue
+    options: dict[str, object] = {}  #: passed on to dask-jobqueue
 
 
 class Kubernetes(Remote):
+    """Pods, through the Dask operator."""
+
     kind: Literal["kubernetes"]
     image: str
     namespace: str = "matrec"
@@ -88,22 +97,42 @@ Spec = Local | Batch | Kubernetes
 
 
 def read_spec(path: files.Location, workers: int | None = None) -> Spec:
-    table: dict[str, Any] = read_toml(files.absolute(path)) | ({"workers": workers} if workers else {})
-    kinds: dict[str, Any] = {"local": Local, "kubernetes": Kubernetes, **dict.fromkeys(BATCH_SYSTEMS, Batch)}
-    table["kind"] = str(table.get("kind", "")).strip().lower()
-    if table["kind"] not in kinds:
-        raise unknown(f"kind in {path}:", table["kind"], kinds)
-    spec = validated(kinds[table["kind"]], table, f"{path}: ")
+    """Read and check a cluster file.
+
+    Parameters
+    ----------
+    path
+        The TOML file.
+    workers
+        Overrides the file's number.
+    """
+    table = read_toml(files.absolute(path))
+    if workers:
+        table["workers"] = workers
+    kind = str(table.get("kind", "")).strip().lower()
+    kinds: dict[str, type[Spec]] = {"local": Local, "kubernetes": Kubernetes, **dict.fromkeys(BATCH_SYSTEMS, Batch)}
+    if kind not in kinds:
+        problem = unknown(f"kind in {path}:", kind, kinds)
+        raise UsageError(f"{problem}; on any other system, start Dask yourself and give --scheduler")
+    spec = validated(kinds[kind], table | {"kind": kind}, f"{path}: ")
     if isinstance(spec, Remote):
-        lines = [*(f"{name}={value}" for name, value in spec.env.items()), *getattr(spec, "setup", [])]
-        if found := _SECRET.search("\n".join(lines)):
-            what = "a URL with a password" if "@" in found.group() else found.group()
-            remedy = "name a Secret in `secret`" if isinstance(spec, Kubernetes) else "export it in your shell"
-            raise UsageError(f"{path} holds {what}, which would be copied into every job; {remedy} instead")
+        _refuse_secrets(spec, path)
         if (spec.min_workers or 0) > spec.workers:
             raise UsageError(f"{path}: min_workers is more than workers")
     return spec
 
 
+def _refuse_secrets(spec: Remote, path: files.Location) -> None:
+    lines = [f"{name}={value}" for name, value in spec.env.items()]
+    if isinstance(spec, Batch):
+        lines += spec.setup
+    found = _SECRET.search("\n".join(lines))
+    if found:
+        what = "a URL with a password" if "@" in found.group() else found.group()
+        remedy = "name a Secret in `secret`" if isinstance(spec, Kubernetes) else "export it in your shell"
+        raise UsageError(f"{path} holds {what}, which would be copied into every job; {remedy} instead")
+
+
 def needs_extra(extra: str) -> UsageError:
+    """The error for a cluster whose libraries are not installed."""
     return UsageError(f"this cluster needs matrec's `{extra}` extra: in the checkout, pip install '.[{extra}]'")

@@ -1,12 +1,15 @@
 import json
+import subprocess
+import time
 
+import psutil
 import pytest
 
 from matrec_dist.errors import UsageError
 from matrec_dist.execution.local import default_workers
 from matrec_dist.execution.preflight import Needs
 from matrec_dist.execution.spec import read_spec
-from tests.helpers import answers, matrec, wait_for
+from tests.helpers import MATREC, answers, matrec, wait_for
 
 
 def state(run):
@@ -37,6 +40,19 @@ def test_a_job_is_cancelled_and_another_fails_with_its_reason(photos, tmp_path):
     assert "no model" in state(tmp_path / "out.csv")["error"]
 
 
+@pytest.mark.parametrize("delay", [0, 0.4, 0.9])
+def test_sigterm_while_the_cluster_starts_ends_quietly_and_leaves_no_process(delay, photos, tmp_path):
+    command = [*MATREC, "search", str(photos), "-o", str(tmp_path / "run")]
+    driver = psutil.Popen(command, stderr=subprocess.PIPE, text=True)
+    wait_for(driver.children)
+    time.sleep(delay)
+    family = driver.children(recursive=True)
+    driver.terminate()
+    messages = driver.communicate(timeout=30)[1]
+    assert (driver.returncode, "interrupted" in messages, "Traceback" in messages) == (130, True, False)
+    assert not psutil.wait_procs(family, 10)[1]
+
+
 def test_a_mistyped_command_is_refused_at_once(tmp_path):
     assert "--wrods" in matrec("submit", "--", "search", ".", "-o", tmp_path / "r", "--wrods", 3, status=2).stderr
     assert "credentials" in matrec("submit", "--", "search", "s3://a:b@bucket/x", "-o", tmp_path / "r", status=2).stderr
@@ -60,6 +76,7 @@ def test_a_manifest_keeps_users_text_as_text_and_holds_no_secret(tmp_path, monke
     ("text", "message"),
     [
         ('kind = "slrum"', "did you mean slurm"),
+        ('kind = "htcondor"', "--scheduler"),
         ('kind = "slurm"\nwalltime = "soon"', "walltime"),
         ('kind = "slurm"\nqueue = "a\\nrm x"', "queue"),
         ('kind = "slurm"\nsetup = ["export HF_TOKEN=abc"]', "HF_TOKEN"),

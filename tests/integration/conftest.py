@@ -1,5 +1,6 @@
 """Real services on loopback. `.ci/run` installs their programs; a missing one is a failure, not a skip."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -43,6 +44,21 @@ def start(tmp_path_factory):
             return process
 
         yield starter
+
+
+@pytest.fixture(scope="module")
+def new_host():
+    """Makes a network namespace with no link to this machine's, and returns the prefix that runs a command in it."""
+    with ExitStack() as stack:
+
+        def make(name):
+            namespace = f"matrec-{os.getpid()}-{name}"
+            subprocess.run(["ip", "netns", "add", namespace], check=True)
+            stack.callback(subprocess.run, ["ip", "netns", "delete", namespace], check=True)
+            subprocess.run(["ip", "-n", namespace, "link", "set", "lo", "up"], check=True)
+            return ["ip", "netns", "exec", namespace]
+
+        yield make
 
 
 @pytest.fixture(scope="module")

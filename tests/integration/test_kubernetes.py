@@ -62,9 +62,18 @@ def kubectl(start, environment, tmp_path_factory):
     operator = "run -m dask_kubernetes.operator.controller --all-namespaces --standalone"
     start(BIN / "kopf", *operator.split(), env=os.environ | {"KUBECONFIG": str(folder / "admin")})
     environment.setenv("KUBECONFIG", str(folder / "user"))
-    return lambda *kinds: json.loads(run("get", ",".join(kinds), "-l", "app.kubernetes.io/name=matrec", "-o", "json"))[
-        "items"
-    ]
+    return run
+
+
+@pytest.fixture
+def listed(kubectl):
+    """matrec's objects of some kinds."""
+
+    def objects(*kinds):
+        found = kubectl("get", ",".join(kinds), "-l", "app.kubernetes.io/name=matrec", "-o", "json")
+        return json.loads(found)["items"]
+
+    return objects
 
 
 def as_kubelet_would(pod, **variables):
@@ -80,7 +89,7 @@ def as_kubelet_would(pod, **variables):
     }
 
 
-def test_a_submitted_job_becomes_pods_whose_commands_give_the_local_result(kubectl, start, searched, photos, tmp_path):
+def test_a_submitted_job_becomes_pods_whose_commands_give_the_local_result(listed, start, searched, photos, tmp_path):
     text = (DEPLOY / "kubernetes.toml").read_text().replace("workers = 16", "workers = 2")
     (tmp_path / "c.toml").write_text(f'{text}shared = "{tmp_path.parent}"\n')
     run = tmp_path / "$(HOME) run"
@@ -96,15 +105,15 @@ def test_a_submitted_job_becomes_pods_whose_commands_give_the_local_result(kubec
         "--config",
         searched / "config.toml",
     )
-    wait_for(lambda: len(kubectl("pods")) == 4)
-    pods = sorted(kubectl("pods"), key=lambda pod: pod["metadata"]["labels"]["dask.org/component"])
+    wait_for(lambda: len(listed("pods")) == 4)
+    pods = sorted(listed("pods"), key=lambda pod: pod["metadata"]["labels"]["dask.org/component"])
     assert [pod["metadata"]["labels"]["dask.org/component"] for pod in pods] == [
         "job-runner",
         "scheduler",
         "worker",
         "worker",
     ]
-    [service], [policy] = kubectl("services"), kubectl("networkpolicies")
+    [service], [policy] = listed("services"), listed("networkpolicies")
     assert service["spec"]["type"] == "ClusterIP"
     assert all(
         policy["spec"]["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items() for pod in pods
@@ -117,16 +126,37 @@ def test_a_submitted_job_becomes_pods_whose_commands_give_the_local_result(kubec
     assert answers(run) == answers(searched)
     assert state(run)["state"] == "finished"
     matrec("cancel", run)
-    wait_for(lambda: not kubectl("pods", "services", "networkpolicies", "daskjobs"))
+    wait_for(lambda: not listed("pods", "services", "networkpolicies", "daskjobs"))
 
 
-def test_an_adaptive_job_on_a_volume_that_only_pods_see_is_cancelled(kubectl, tmp_path):
+def test_an_adaptive_job_on_a_volume_that_only_pods_see_is_cancelled(listed, tmp_path):
     (tmp_path / "c.toml").write_text(
         'kind = "kubernetes"\nimage = "matrec"\nmin_workers = 1\nvolumes.photos = "/only-in-pods"\n'
     )
     matrec("submit", "--cluster", tmp_path / "c.toml", "--", "train", "/only-in-pods/photos", "-o", "/only-in-pods/run")
-    assert len(kubectl("daskautoscalers")) == 1
+    assert len(listed("daskautoscalers")) == 1
     assert (state("/only-in-pods/run")["state"], os.path.exists("/only-in-pods")) == ("queued", False)
     matrec("cancel", "/only-in-pods/run")
-    wait_for(lambda: not kubectl("pods", "daskautoscalers", "daskjobs"))
+    wait_for(lambda: not listed("pods", "daskautoscalers", "daskjobs"))
     assert state("/only-in-pods/run")["state"] == "cancelled"
+
+
+def test_an_evicted_driver_is_dead_and_takes_its_workers_with_it(kubectl, listed, tmp_path):
+    (tmp_path / "c.toml").write_text('kind = "kubernetes"\nimage = "matrec"\nvolumes.photos = "/in-pods"\n')
+    submit = ("submit", "--cluster", tmp_path / "c.toml", "--", "train", "/in-pods/photos", "-o", "/in-pods/run")
+    matrec(*submit)
+    first = state("/in-pods/run")["name"]
+    wait_for(lambda: len(listed("pods")) == 4)
+    running = json.dumps({"status": {"phase": "Running"}})
+    kubectl("patch", "pod", f"{first}-runner", "--subresource=status", "-p", running)
+    wait_for(lambda: listed("daskjobs")[0]["status"]["jobStatus"] == "Running")
+    assert state("/in-pods/run")["state"] == "running"
+
+    kubectl("delete", "pod", f"{first}-runner")
+    assert state("/in-pods/run")["state"] == "dead"
+    wait_for(lambda: not listed("pods", "daskclusters"))
+
+    matrec(*submit)
+    assert [job["metadata"]["name"] != first for job in listed("daskjobs")] == [True]
+    matrec("cancel", "/in-pods/run")
+    wait_for(lambda: not listed("pods", "daskclusters", "daskjobs", "networkpolicies"))

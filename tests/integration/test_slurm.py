@@ -1,15 +1,24 @@
 import getpass
 import json
+import os
 import socket
 import subprocess
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
+import matrec_dist
+from matrec_dist.execution import keeper
+from matrec_dist.execution.connect import connected
+from matrec_dist.execution.preflight import Needs
+from matrec_dist.execution.runner import Runner
+from matrec_dist.execution.spec import Batch
 from tests.execution.test_jobs import state
-from tests.helpers import answers, matrec, wait_for
+from tests.helpers import Counting, answers, matrec, wait_for
 from tests.integration.conftest import free_port
 
 CLUSTER = 'kind = "slurm"\nworkers = 2\nhost = "127.0.0.1"\n'
@@ -91,8 +100,6 @@ def test_the_scheduler_wants_tls_and_cancelling_frees_the_workers(photos, tmp_pa
 
 
 def test_workers_that_retire_before_their_walltime_are_replaced(searched, photos, tmp_path):
-    import matrec_dist
-
     (tmp_path / "c.toml").write_text(CLUSTER + 'cores = 2\nwalltime = "00:00:21"\n')
     jobs = set()
 
@@ -119,3 +126,56 @@ def test_workers_that_cannot_start_are_an_error_and_not_a_wait(line, message, ph
     assert (
         message in matrec("search", photos, "-o", tmp_path / "run", "--cluster", tmp_path / "c.toml", status=1).stderr
     )
+
+
+def set_partition(state):
+    subprocess.run(["scontrol", "update", "PartitionName=debug", f"State={state}"], check=True)
+
+
+def test_a_refused_replacement_is_retried_and_at_last_fails_in_slurms_words(monkeypatch):
+    monkeypatch.setattr(keeper, "ABSENT_FOR", 1)
+    monkeypatch.setattr(keeper, "RETRY_DELAYS", (2, 2, 2, 2))
+
+    def lose_the_worker():
+        time.sleep(2 * keeper.TICK)  # until it is known to have connected
+        set_partition("DRAIN")
+        subprocess.run(["scancel", "--partition", "debug"], check=True)
+        wait_for(lambda: not cluster.client.nthreads())
+
+    class Mending(Counting):
+        def note(self, text):
+            super().note(text)
+            if "trying again" in text:
+                set_partition("UP")
+
+    progress = Mending()
+    try:
+        with connected(Batch(kind="slurm", workers=1, host="127.0.0.1"), None, Needs(), [], progress) as cluster:
+            runner = Runner(lambda: cluster, progress)
+            lose_the_worker()
+            assert runner.run("adding", [partial(sum, [1, 2])]) == [3]
+            assert "sbatch failed" in progress.notes[-1]
+            progress.note = progress.notes.append
+            lose_the_worker()
+            with pytest.raises(matrec_dist.MatrecError, match=r"sbatch failed: .*partition"):
+                runner.run("adding", [partial(sum, [1, 2])])
+    finally:
+        set_partition("UP")
+
+
+def test_an_adaptive_cluster_grows_with_the_work_and_shrinks_after_it(monkeypatch):
+    monkeypatch.setattr(keeper, "SURPLUS_FOR", 3)
+
+    def job_numbers(batch):
+        time.sleep(0.5)
+        return [os.environ["SLURM_JOB_ID"] for _ in batch]
+
+    wait_for(lambda: not queue())
+    spec = Batch(kind="slurm", workers=3, min_workers=1, host="127.0.0.1")
+    with connected(spec, None, Needs(), [], Counting()) as cluster:
+        runner = Runner(lambda: cluster, Counting())
+        assert len(queue()) == 1
+        assert len(set(runner.map_batches("waiting", job_numbers, range(100), 1))) == 3
+        wait_for(lambda: len(queue()) == len(cluster.client.nthreads()) == 1, 60)
+        assert runner.run("adding", [partial(sum, [1, 2])]) == [3]
+    wait_for(lambda: not queue())

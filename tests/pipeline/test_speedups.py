@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import time
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -14,9 +12,6 @@ import matrec_dist
 from matrec_dist import progress
 from matrec_dist.api import learning
 from matrec_dist.data import decoding
-from matrec_dist.execution import forkserver
-from matrec_dist.execution.local import local_client
-from matrec_dist.execution.runner import Runner
 from matrec_dist.features.edges import strong
 from matrec_dist.pipeline.copies import CopiedPhoto
 from matrec_dist.settings.plan import make_plan
@@ -76,30 +71,6 @@ def test_vectors_are_never_served_for_another_dictionary(photos, tmp_path):
     tested = rows(tmp_path / "second/predictions.csv")
     predicted = matrec_dist.load(tmp_path / "second").predict([row["path"] for row in tested])
     assert [p.confidence for p in predicted] == pytest.approx([float(row["confidence"]) for row in tested], 1e-4)
-
-
-def process_numbers(batch):
-    time.sleep(0.01)
-    return [(item, os.getpid()) for item in batch]
-
-
-@pytest.mark.parametrize(("patience", "here"), [(0, 0), (0.001, 4), (1e6, 20)])
-def test_photos_move_to_workers_only_when_the_rest_would_take_long(patience, here):
-    with ExitStack() as stack:
-        client = local_client(1, forkserver.PREDICTION, progress.Progress())
-        runner = Runner(lambda: stack.enter_context(client), progress.Progress(), patience)
-        results = list(runner.map_batches("counting", process_numbers, range(20), 2))
-    assert [(item, number == os.getpid()) for item, number in results] == [(i, i < here) for i in range(20)]
-
-
-def start_times(batch):
-    return [time.monotonic() for _ in batch]
-
-
-def test_batches_run_in_their_order_so_that_results_and_progress_stream():
-    with local_client(1, forkserver.PREDICTION, progress.Progress()) as client:
-        times = list(Runner(lambda: client, progress.Progress()).map_batches("timing", start_times, range(40), 1))
-    assert abs(np.argsort(times) - np.arange(40)).max() <= 2
 
 
 def test_time_left_leaves_out_the_wait_for_workers(monkeypatch):
