@@ -28,6 +28,7 @@ def deep(
     network: str = IMAGE_TEXT,
     weights: str = "",
     side: Side = 0,
+    texture: bool = False,
     precision: Precision = "auto",
     device: Device = "auto",
 ) -> list[Descriptors]:
@@ -41,6 +42,8 @@ def deep(
         The network's checksum, which `pin` fills in.
     side
         The square's side in pixels; 0 is the network's own.
+    texture
+        Whether the network's own pooled unit vector is followed by statistics of its middle blocks' tokens.
     precision
         See `exact_precision`.
     """
@@ -51,7 +54,7 @@ def deep(
         box = _bounding_box(image.mask)
         pixels = squeeze(image.rgb[box], cells * tower.patch, cells * tower.patch)
         inside = resize_mask(image.mask[box], (cells, cells))
-        found.append(image.summarise(tower.pooled(pixels, inside)))
+        found.append(image.summarise(tower.pooled(pixels, inside, texture)))
     return found
 
 

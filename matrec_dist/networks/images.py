@@ -40,14 +40,14 @@ class ImageTower:
         tokens = np.concatenate(self._run(outputs, pixels, np.ones((rows, columns), bool)), axis=-1)
         return tokens[0, -rows * columns :].reshape(rows, columns, -1)
 
-    def pooled(self, pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    def pooled(self, pixels: np.ndarray, inside: np.ndarray, texture: bool = False) -> np.ndarray:
         """A unit vector from the patches that are true in the ``(rows, columns)`` mask ``inside``.
 
         SigLIP's own attention head pools them, which keeps the vector comparable with texts. Otherwise it is
-        their mean, beside the class token.
+        their mean, beside the class token. With ``texture``, statistics of the middle blocks' tokens follow it.
         """
-        [pooled] = self._run(["pooled"], pixels, inside)
-        return pooled[0]
+        outputs = ["pooled", "texture"] if texture else ["pooled"]
+        return np.concatenate(self._run(outputs, pixels, inside), axis=1)[0]
 
     def _run(self, outputs: list[str], pixels: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:
         rows, columns = inside.shape

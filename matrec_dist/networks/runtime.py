@@ -17,7 +17,7 @@ from matrec_dist.networks.architecture import Architecture
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-GRAPH_VERSION = 2  #: raise it when a graph changes, so that cached ones are not used
+GRAPH_VERSION = 3  #: raise it when a graph changes, so that cached ones are not used
 GRAPH_FILE = "graph.onnx"
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 ERRORS_ONLY = 3

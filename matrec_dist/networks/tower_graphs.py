@@ -6,17 +6,19 @@ import numpy as np
 
 from matrec_dist.networks.architecture import Affine, Architecture
 from matrec_dist.networks.graph import Graph, Operand, element_type
-from matrec_dist.networks.transformer import Block, Transformer
+from matrec_dist.networks.transformer import Transformer
 
 OUTSIDE_LOGIT = -1e9
+#: The lengths of the texture statistics beside a pooled vector of 1. Together they then vary about as much as it does.
+MEAN_LENGTH, DEVIATION_LENGTH = 0.5, 3.0
 
 
 class ImageValues(NamedTuple):
     """What an image tower computes, by name in its graph."""
 
     pooled: str  #: ``(batch, dims)`` unit vectors
-    blocks: list[Block]
-    shares: str  #: ``(batch, 1, tokens)`` each token's share in a mean over the mask
+    texture: str  #: ``(batch, 2 * width)``
+    blocks: list[str]  #: ``(batch, tokens, width)`` each; the patches are the last tokens
 
 
 def write_image_graph(graph: Graph, tower: Architecture, precision: str) -> None:
@@ -25,9 +27,10 @@ def write_image_graph(graph: Graph, tower: Architecture, precision: str) -> None
     positions = graph.input("positions", np.float32, ["patches", tower.width])
     inside = graph.input("inside", np.float32, ["batch", "patches"])
     values = add_image_tower(Transformer(graph, tower, precision), patches, positions, inside)
-    for number, block in enumerate(values.blocks, start=1):
-        graph.output(f"tokens_{number}", block.tokens, ["batch", "tokens", tower.width])
+    for number, tokens in enumerate(values.blocks, start=1):
+        graph.output(f"tokens_{number}", tokens, ["batch", "tokens", tower.width])
     graph.output("pooled", values.pooled, ["batch", "dims"])
+    graph.output("texture", values.texture, ["batch", 2 * tower.width])
 
 
 def write_text_graph(graph: Graph, tower: Architecture, precision: str) -> None:
@@ -35,7 +38,7 @@ def write_text_graph(graph: Graph, tower: Architecture, precision: str) -> None:
     transformer, positions = Transformer(graph, tower, precision), tower.positions()
     embeddings = graph.input("embeddings", np.float32, ["batch", *positions.shape])
     blocks = transformer.encode(graph.add("Add", embeddings, positions))
-    last = graph.add("Gather", blocks[-1].tokens, np.int64(-1), axis=1)
+    last = graph.add("Gather", blocks[-1], np.int64(-1), axis=1)
     graph.output("pooled", unit(graph, transformer.linear(last, tower.layer("head"))), ["batch", "dims"])
 
 
@@ -58,16 +61,16 @@ def add_image_tower(transformer: Transformer, patches: str, positions: Operand, 
         batch_shape = graph.add("Concat", graph.add("Shape", patches, end=1), [1, 1], axis=0)
         embeddings = graph.add("Concat", graph.add("Expand", leading, batch_shape), embeddings, axis=1)
     blocks = transformer.encode(embeddings)
-    tokens = blocks[-1].tokens
 
     inside = graph.add("Unsqueeze", graph.add("Pad", inside, [0, len(leading), 0, 0]), [1])
     shares = graph.add("LpNormalization", inside, p=1)
     if tower.family == "siglip":
-        return ImageValues(unit(graph, _attention_pool(transformer, tokens, inside)), blocks, shares)
-    class_token = graph.add("Gather", tokens, np.int64(0), axis=1)
-    mean = graph.add("Flatten", graph.add("MatMul", shares, tokens))
-    pooled = graph.add("Concat", unit(graph, class_token), unit(graph, mean), axis=1)
-    return ImageValues(unit(graph, pooled), blocks, shares)
+        pooled = _attention_pool(transformer, blocks[-1], inside)
+    else:
+        class_token = graph.add("Gather", blocks[-1], np.int64(0), axis=1)
+        mean = graph.add("Flatten", graph.add("MatMul", shares, blocks[-1]))
+        pooled = graph.add("Concat", unit(graph, class_token), unit(graph, mean), axis=1)
+    return ImageValues(unit(graph, pooled), _texture_statistics(graph, blocks, shares), blocks)
 
 
 def unit(graph: Graph, vectors: str) -> str:
@@ -118,3 +121,21 @@ def _attention_pool(transformer: Transformer, tokens: str, inside: str) -> str:
     hidden = graph.add("MatMul", transformer.normalise(pooled, "head.layernorm"), expansion.weight.T)
     update = transformer.linear(transformer.activate(hidden, expansion.bias), tower.layer("head.mlp.fc2"))
     return graph.add("Add", pooled, update)
+
+
+def _texture_statistics(graph: Graph, blocks: list[str], shares: str) -> str:
+    """Each channel's mean and standard deviation over the mask, averaged over the later blocks but the last.
+
+    Those blocks still describe a surface's pattern, where the pooled vector names the thing.
+    ``shares`` is ``(batch, 1, tokens)``: each token's part in a mean.
+    """
+    means, deviations = [], []
+    for tokens in blocks[len(blocks) // 2 - 1 : -1] or blocks:
+        mean = graph.add("MatMul", shares, tokens)
+        centred = graph.add("Sub", tokens, mean)
+        variance = graph.add("MatMul", shares, graph.add("Mul", centred, centred))
+        means.append(mean)
+        deviations.append(graph.add("Sqrt", graph.add("Add", variance, 1e-8)))
+    mean = graph.add("Mul", unit(graph, graph.add("Sum", *means)), MEAN_LENGTH)
+    deviation = graph.add("Mul", unit(graph, graph.add("Sum", *deviations)), DEVIATION_LENGTH)
+    return graph.add("Flatten", graph.add("Concat", mean, deviation, axis=2))

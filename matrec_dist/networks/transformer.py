@@ -6,20 +6,12 @@ Dosovitskiy et al. 2021, "An image is worth 16x16 words", equations 2 and 3.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from matrec_dist.networks import quantisation
 from matrec_dist.networks.architecture import Affine, Architecture
 from matrec_dist.networks.graph import Graph
-
-
-class Block(NamedTuple):
-    """What a block computes, each ``(batch, tokens, channels)``."""
-
-    tokens: str  #: its result, normalised
-    activations: str  #: its MLP's hidden layer
 
 
 @dataclass(frozen=True)
@@ -30,8 +22,14 @@ class Transformer:
     tower: Architecture
     precision: str
 
-    def encode(self, embeddings: str) -> list[Block]:
-        """Run ``(batch, tokens, width)`` embeddings through every block. The last one's tokens are the result."""
+    def encode(self, embeddings: str) -> list[str]:
+        """Run ``(batch, tokens, width)`` embeddings through every block.
+
+        Returns
+        -------
+        list of str
+            Each block's tokens in the same shape, normalised as the next layer reads them. The last are the result.
+        """
         graph, tower, names = self.graph, self.tower, self.tower.names
         batch_shape = graph.add("Concat", graph.add("Shape", embeddings, end=2), [-1], axis=0)
         prefixes = [f"{names.block}.{number}." for number in range(tower.depth)]
@@ -52,8 +50,7 @@ class Transformer:
             residual = graph.add("Add", residual, self._project(hidden, projection, tower.activation != "swiglu"))
 
             normalised = self.normalise(residual, next_norm)
-            tokens = graph.add("Reshape", normalised, batch_shape)
-            blocks.append(Block(tokens, graph.add("Reshape", hidden, batch_shape)))
+            blocks.append(graph.add("Reshape", normalised, batch_shape))
         return blocks
 
     def normalise(self, tokens: str, name: str) -> str:

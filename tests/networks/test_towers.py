@@ -7,7 +7,7 @@ import pytest
 
 from matrec_dist.errors import UsageError
 from matrec_dist.features.image import Image
-from matrec_dist.features.network import deep, pin
+from matrec_dist.features.network import deep, pin, text_comparable
 from matrec_dist.networks import runtime, text
 from matrec_dist.networks.images import ImageTower, image_tower
 from tests.helpers import CLASSES, texture
@@ -18,9 +18,21 @@ PIXELS = texture("blobs", 0, (SIDE, SIDE))
 
 @pytest.mark.parametrize(("precision", "most"), [("float32", 1e-5), ("int8", 0.03)])
 def test_tokens_equal_plain_numpy(precision, most, network):
-    expected = plain_tokens(network, PIXELS)
+    expected = plain_tokens(network, PIXELS)[-1]
     found = image_tower(str(network), "", "cpu", precision).tokens(PIXELS).reshape(expected.shape)
     assert np.linalg.norm(found - expected) < most * np.linalg.norm(expected)
+
+
+def test_texture_statistics_come_from_inside_the_mask_and_follow_the_pooled_vector(network):
+    inside = np.tri(6, dtype=bool)
+    image = Image(PIXELS, np.kron(inside, np.ones((8, 8), bool)))
+    options = {"network": str(network), "weights": "", "precision": "float32"}
+    [vector] = deep([image], texture=True, **options)[0].values
+    tokens = plain_tokens(network, PIXELS)[:-1, inside.ravel()]
+    mean, deviation = tokens.mean(axis=(0, 1)), tokens.std(axis=1).mean(axis=0)
+    expected = [0.5 * mean / np.linalg.norm(mean), 3 * deviation / np.linalg.norm(deviation)]
+    np.testing.assert_allclose(vector[WIDTH:], np.concatenate(expected), atol=1e-5)
+    np.testing.assert_array_equal(text_comparable(options, vector), deep([image], **options)[0].values[0])
 
 
 def test_several_blocks_tokens_lie_side_by_side_on_any_grid(network):

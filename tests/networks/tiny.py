@@ -65,7 +65,7 @@ def tiny_siglip(folder, seed=0):
 
 
 def plain_tokens(folder, pixels):
-    """The image tower's last tokens, ``(patches, WIDTH)``."""
+    """The image tower's normalised tokens, ``(DEPTH, patches, WIDTH)``."""
     tensors = {name.removeprefix("vision_model."): one for name, one in load_file(folder / "model.safetensors").items()}
 
     def linear(x, name):
@@ -79,12 +79,14 @@ def plain_tokens(folder, pixels):
     patches = ((pixels / 255 - MEAN) / DEVIATION).reshape(cells, PATCH, cells, PATCH, 3).transpose(0, 2, 4, 1, 3)
     x = linear(patches.reshape(cells**2, -1), "embeddings.patch_embedding")
     x += tensors["embeddings.position_embedding.weight"]
+    inputs = []
     for block in (f"encoder.layers.{n}" for n in range(DEPTH)):
         normalised = norm(x, f"{block}.layer_norm1")
+        inputs.append(normalised)
         parts = [np.split(linear(normalised, f"{block}.self_attn.{part}_proj"), HEADS, axis=1) for part in "qkv"]
         heads = [softmax(q @ k.T / q.shape[1] ** 0.5, axis=1) @ v for q, k, v in zip(*parts, strict=True)]
         x += linear(np.hstack(heads), f"{block}.self_attn.out_proj")
         hidden = linear(norm(x, f"{block}.layer_norm2"), f"{block}.mlp.fc1")
         hidden *= (1 + np.tanh((2 / np.pi) ** 0.5 * (hidden + 0.044715 * hidden**3))) / 2
         x += linear(hidden, f"{block}.mlp.fc2")
-    return norm(x, "post_layernorm")
+    return np.stack([*inputs[1:], norm(x, "post_layernorm")])
