@@ -31,7 +31,7 @@ from matrec_dist.features.image import Image
 from matrec_dist.features.sift import sift as our_sift
 from matrec_dist.learners import lda
 from matrec_dist.learners.base import proportions
-from matrec_dist.pipeline import extraction
+from matrec_dist.model import extraction
 from matrec_dist.settings.plan import make_plan
 
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from matrec_dist.learners import ALDA, NBNN, SVM, NearestNeighbours
 from matrec_dist.learners.base import Block, Classifier, chunks
-from matrec_dist.learners.calibration import calibrate, probabilities
+from matrec_dist.learners.calibration import fit_temperature, softmax
 
 FOLDS = 3
 
@@ -67,9 +67,9 @@ class _Estimator(ClassifierMixin, BaseEstimator, Classifier):
             raise ValueError(f"widths {self.widths} do not add up to the {x.shape[1]} columns")
         seed = check_random_state(self.random_state).randint(2**31)
         self.state_ = self.learn(x, codes, self.blocks_, seed)
-        self.inverse_temperature_ = 1.0
+        self.temperature_ = 1.0
         if np.bincount(codes).min() >= FOLDS:
-            self.inverse_temperature_, _ = calibrate(self._held_out_scores(x, codes, seed), codes)
+            self.temperature_, _ = fit_temperature(self._held_out_scores(x, codes, seed), codes)
         return self
 
     def _held_out_scores(self, x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
@@ -112,7 +112,7 @@ class _Estimator(ClassifierMixin, BaseEstimator, Classifier):
         numpy.ndarray
             ``(samples, classes)``, in the order of ``classes_``.
         """
-        return probabilities(self._scores(X), self.inverse_temperature_)
+        return softmax(self._scores(X), self.temperature_)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The likeliest class.

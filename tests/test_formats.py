@@ -41,7 +41,7 @@ def test_a_released_index_and_its_store_open_whole():
 def test_a_model_is_a_plain_zipped_zarr_group(searched):
     with zarr.storage.ZipStore(searched / "model.matrec") as store:
         group = zarr.open_group(store, mode="r")
-        assert (group.attrs["matrec_model"], group["branch0.centres"].shape[0]) == (1, 24)
+        assert (group.attrs["matrec_model"], group["dictionaries.0.centres"].shape[0]) == (2, 24)
 
 
 def rewritten(source, target, change):
@@ -54,12 +54,13 @@ def rewritten(source, target, change):
 @pytest.mark.parametrize(
     ("member", "old", "new", "message"),
     [
-        ("zarr.json", b'"matrec_model": 1', b'"matrec_model": 2', "newer matrec"),
+        ("zarr.json", b'"matrec_model": 2', b'"matrec_model": 3', "newer matrec"),
+        ("zarr.json", b'"calibration": 1', b'"calibration": 9', "newer matrec"),
         ("zarr.json", b'"size": 512', b'"size": 99999999', "damaged"),
         ("zarr.json", b'"feature": "', b'"feature": "os.system ', "needs the feature"),
         ("zarr.json", b'"words": 24', b'"words": 90000', "damaged"),
-        ("branch0.centres/zarr.json", b"24,", b"24000000000,", "declares a size"),
-        ("branch0.centres/zarr.json", b'"bytes"', b'"numcodecs.pickle"', "plain numbers"),
+        ("dictionaries.0.centres/zarr.json", b"24,", b"24000000000,", "declares a size"),
+        ("dictionaries.0.centres/zarr.json", b'"bytes"', b'"numcodecs.pickle"', "plain numbers"),
     ],
 )
 def test_a_newer_or_absurd_model_gets_one_clear_line(member, old, new, message, searched, photos, tmp_path):

@@ -13,7 +13,7 @@ import numpy as np
 import matrec_dist as matrec
 from benchmarks.measure import chosen, header, row
 from matrec_dist.data.layouts import labelled_photos
-from matrec_dist.pipeline.extraction import Output, extract
+from matrec_dist.model.extraction import Output, extract
 from matrec_dist.settings.plan import make_plan
 
 COLUMNS = "preset", "published (%)", "accuracy (%)", "calibration error", "one split (s)", "model (MB)"

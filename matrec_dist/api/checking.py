@@ -11,10 +11,11 @@ from matrec_dist.data import duplicates
 from matrec_dist.data.dataset import Dataset, sets
 from matrec_dist.data.layouts import read_data_set
 from matrec_dist.data.segmentation import legend_of
-from matrec_dist.pipeline.protocol import LEAST_A_CLASS, given_split
+from matrec_dist.pipeline.protocol import given_split
 from matrec_dist.pipeline.scan import scan_afresh
 from matrec_dist.settings.options import validated
 from matrec_dist.settings.schema import Protocol
+from matrec_dist.tasks.base import LEAST_TO_TEST
 
 
 def check(data: files.Location, *, group_by: str = "", **where: Any) -> dict[str, Any]:
@@ -29,8 +30,8 @@ def check(data: files.Location, *, group_by: str = "", **where: Any) -> dict[str
     given = given_split(dataset, protocol) if names else None
     leaks = [names[index] for index in dataset.leaks(*given)] if given else []
     for name, count in zip(dataset.classes, np.bincount(dataset.labels), strict=True):
-        if name and count < LEAST_A_CLASS:
-            dataset.notes.append(f"{name} has only {count} photos, too few to learn and test")
+        if name and count < LEAST_TO_TEST:
+            dataset.notes.append(f"{name} has only {count} photos, so it will be learned but not tested")
     alike = [[names[i] for i in members] for members in _alike(dataset)]
     return {
         "task": listing.task,

@@ -1,60 +1,88 @@
-"""`compare`: paired differences between runs that were tested on the same photos."""
+"""`compare`: paired differences between runs, on the test photos that they share."""
 
 import os
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from matrec_dist import files, metrics
+from matrec_dist.aliases import Json
 from matrec_dist.api import runs
 from matrec_dist.errors import UsageError
-from matrec_dist.pipeline.previous import Previous
-from matrec_dist.pipeline.training import Outcome
+from matrec_dist.report.results import SplitRow
 
 
-def compare(*run_folders: files.Location) -> list[dict[str, Any]]:
-    """Each run's ``accuracy``, its ``difference`` from the first's, and that one's 95% interval.
+def compare(*run_folders: files.Location) -> list[Json]:
+    """Compare runs with the first, photo by photo.
 
-    A photo that several splits test counts as one piece of evidence, not several.
+    Only the photos that all the runs tested count, by the last run's labels. One that several splits test is one
+    piece of evidence, not several. For segmenters, accuracy is that of the labelled pixels.
+
+    Returns
+    -------
+    list of dict
+        For each run: its ``accuracy`` on the ``n_test`` shared photos; its ``difference`` from the first's, with a
+        95% interval from ``low`` to ``high``; and how many photos it ``gained`` and ``lost``.
     """
     if len(run_folders) < 2:
         raise UsageError("compare needs two runs or more")
-    tests = [
-        sorted((r["split"], r["hash"], r["truth"], r["label"]) for r in runs.split_rows(run) if r["side"] == "test")
-        for run in run_folders
-    ]
-    for run, rows in zip(run_folders, tests, strict=True):
-        if [row[:3] for row in rows] != [row[:3] for row in tests[0]]:
-            raise UsageError(
-                f"{run} and {run_folders[0]} have different splits; "
-                "train both on the same photos and labels, with the same --seed and split options"
-            )
-    right = [np.array([truth == label for _, _, truth, label in rows]) for rows in tests]
-    hashes = np.array([row[1] for row in tests[0]])
-    return [
-        {"run": os.fspath(run)} | _paired(correct, right[0], hashes)
-        for run, correct in zip(run_folders, right, strict=True)
-    ]
+    if len({runs.earlier_results(files.absolute(run)).get("task") == "pixels" for run in run_folders}) > 1:
+        raise UsageError("a segmenter cannot be compared with a model of whole photos")
+    rows = paired([read_split_rows(run) for run in run_folders])
+    if not rows:
+        raise UsageError(
+            f"{run_folders[0]} and the others have different splits, with no test photo in common; "
+            "train with --from, or on the same photos with the same --seed and split options"
+        )
+    return [{"run": os.fspath(run)} | row for run, row in zip(run_folders, rows, strict=True)]
 
 
-def _paired(new: np.ndarray, old: np.ndarray, hashes: np.ndarray) -> dict[str, Any]:
-    difference, low, high = metrics.paired_difference(new.astype(float) - old, hashes)
-    counts = {"gained": int((new & ~old).sum()), "lost": int((old & ~new).sum()), "n_test": len(new)}
-    return {"accuracy": float(new.mean()), "difference": difference, "low": low, "high": high} | counts
+def read_split_rows(run: files.Location) -> list[SplitRow]:
+    """The rows of a run's ``splits.csv``."""
+    rows = []
+    for cells in runs.split_rows(run):
+        marks = int(cells.get("right") or 0), int(cells.get("total") or 1)
+        identity = cells["path"], cells["truth"], int(cells["split"]), cells["side"], cells["hash"]
+        rows.append(SplitRow(*identity, cells["label"], *marks))
+    return rows
 
 
-def against_previous(summary: dict[str, Any], outcome: Outcome, previous: Previous) -> None:
-    """Add to a continued run's results how it did on the earlier run's test photos, by today's labels."""
-    (_, test), chances, _ = outcome.tests[0]
-    hashes, classes = outcome.dataset.surveys["file"][test].astype(str), np.array(outcome.dataset.classes)
-    shared = np.isin(hashes, list(previous.predicted))
-    if not shared.any():
-        return
-    truth = classes[outcome.dataset.labels[test][shared]]
-    old = np.array([previous.predicted[key] for key in hashes[shared]]) == truth
-    paired = _paired(classes[chances[shared].argmax(axis=1)] == truth, old, hashes[shared])
-    summary["previous"] = paired | {"previous_accuracy": float(old.mean())}
-    summary["notes"].append(
-        f"on the same {len(old)} test photos, the earlier model had {old.mean():.1%} and this one has "
-        f"{paired['accuracy']:.1%} (95% interval of the gain: {paired['low']:+.1%} to {paired['high']:+.1%})"
-    )
+def paired(tables: Sequence[Iterable[SplitRow]]) -> list[Json]:
+    """`compare`'s figures for each table; none if they share no test photo."""
+    tests = [_tests_by_photo(rows) for rows in tables]
+    shared = sorted(set.intersection(*map(set, tests)))
+    if not shared:
+        return []
+    latest = [tests[-1][photo][0] for photo in shared]
+    sizes = np.array([row.total for row in latest])
+    rights = []
+    for test in tests:
+        shares = [np.mean([_share_right(row, last.truth) for row in test[last.hash]]) for last in latest]
+        rights.append(np.array(shares) * sizes)
+    return [_against(right, rights[0], sizes) for right in rights]
+
+
+def _tests_by_photo(rows: Iterable[SplitRow]) -> dict[str, list[SplitRow]]:
+    by_photo = defaultdict(list)
+    for row in rows:
+        if row.side == "test":
+            by_photo[row.hash].append(row)
+    return by_photo
+
+
+def _share_right(row: SplitRow, truth: str) -> float:
+    return float(row.label == truth) if row.total == 1 else row.right / row.total
+
+
+def _against(right: np.ndarray, first: np.ndarray, sizes: np.ndarray) -> Json:
+    difference = metrics.paired_difference(right - first, sizes)
+    return {
+        "accuracy": float(right.sum() / sizes.sum()),
+        "difference": difference.value,
+        "low": difference.low,
+        "high": difference.high,
+        "gained": int((right > first).sum()),
+        "lost": int((right < first).sum()),
+        "n_test": len(sizes),
+    }

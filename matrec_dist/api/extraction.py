@@ -15,8 +15,9 @@ from matrec_dist.api.session import Where
 from matrec_dist.data.layouts import existing
 from matrec_dist.data.photos import USUAL_SIZE, Photo
 from matrec_dist.errors import MatrecError, UnreadablePhoto, UsageError
-from matrec_dist.pipeline import extraction
-from matrec_dist.pipeline.extraction import Extracted, Output
+from matrec_dist.model import extraction
+from matrec_dist.model.extraction import Extracted, Output
+from matrec_dist.model.stages import Dictionaries
 from matrec_dist.report.sheet import contact_sheet
 from matrec_dist.settings.layers import Config
 from matrec_dist.settings.plan import make_plan
@@ -39,9 +40,10 @@ def extract(
     if model:
         if preset or config or set(options) - {"features", "network", "device"}:
             raise UsageError("--model brings its own settings, so it goes with no others")
-        outputs = load(model, **options).model.outputs
-        if not outputs:
+        dictionaries = load(model, **options).model.stage(Dictionaries)
+        if not dictionaries:
             raise UsageError(f"{model} labels pixels and has no vectors; use predict --probabilities")
+        outputs = dictionaries.outputs
     else:
         plan = make_plan("train", preset or (None if config else "sharan2013"), config, options)
         outputs = [Output(branch, _unchanged) for branch in plan.branches]

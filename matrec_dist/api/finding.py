@@ -50,7 +50,7 @@ def find(
         vector, relevancy = _like(catalogue, like, region, options)
         agreement = _roots(catalogue.arrays["relevancy"][:, :-1]) @ _roots(relevancy)
         scores = (_cosines(catalogue, photos, vector) + agreement) / 2
-    if text is not None or (material and not catalogue.attributes["model"]):
+    if text is not None or (material and not catalogue.attributes.get("calibrated", catalogue.attributes["model"])):
         note(UNCALIBRATED)
     best = photos[np.argsort(-scores[photos], kind="stable")[: top or None]].tolist()
     shown = [catalogue.arrays["label"][photo] if number is None else number for photo in best]
@@ -103,20 +103,16 @@ def _network(catalogue: Catalogue, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _like(catalogue: Catalogue, like: Any, region: Any, options: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    from matrec_dist.api.indexing import prompted
+    from matrec_dist.api.indexing import model_of
     from matrec_dist.api.inputs import sources
-    from matrec_dist.api.prediction import load
-    from matrec_dist.retrieval.analysts import example
+    from matrec_dist.retrieval.analysis import example
 
     found, _ = sources(like)
     if len(found) != 1:
         raise UsageError("--like takes one photo")
-    if name := catalogue.attributes["model"]:
-        analyst = load(files.join(catalogue.url, name), **options).model
-    else:
-        analyst = prompted(catalogue.materials, _network(catalogue, options), catalogue.arrays["prompts"])
     try:
-        return example(analyst, found[0], region)
+        analysis = example(model_of(catalogue, options), found[0], region)
+        return analysis.vector.astype(np.float32), analysis.relevancy[:-1]
     except UnreadablePhoto as error:
         raise MatrecError(f"{found[0].name or 'the array'}: {error}") from None
 
@@ -124,6 +120,6 @@ def _like(catalogue: Catalogue, like: Any, region: Any, options: dict[str, Any])
 def _text(catalogue: Catalogue, text: str, options: dict[str, Any]) -> np.ndarray:
     if not catalogue.attributes["text"]:
         raise UsageError("--text needs an index made with an image-text network: --materials, or a `deep` model")
-    from matrec_dist.retrieval.analysts import embed_phrases
+    from matrec_dist.features.network import phrase_vectors
 
-    return embed_phrases(_network(catalogue, options), [text])[0]
+    return phrase_vectors(_network(catalogue, options), [text])[0]

@@ -8,15 +8,19 @@ import numpy as np
 
 from matrec_dist import files
 from matrec_dist.api import runs
-from matrec_dist.api.models import needs_of
+from matrec_dist.api.models import Loaded
 from matrec_dist.api.prediction import load
-from matrec_dist.api.session import Where, repairing
+from matrec_dist.api.session import Where
+from matrec_dist.api.workspace import repairing, working
 from matrec_dist.data import dates
 from matrec_dist.data.layouts import any_photos
-from matrec_dist.data.tables import clean
 from matrec_dist.errors import UsageError
-from matrec_dist.retrieval import analysts, building, catalogue
-from matrec_dist.retrieval.analysts import Prompted
+from matrec_dist.model import saving
+from matrec_dist.model.from_names import model_from_names
+from matrec_dist.model.model import Model
+from matrec_dist.model.stages import Names
+from matrec_dist.model.stages.naming import text_branch
+from matrec_dist.retrieval import analysis, building, catalogue
 from matrec_dist.retrieval.catalogue import Catalogue
 from matrec_dist.settings.options import as_list
 from matrec_dist.settings.plan import make_plan
@@ -44,10 +48,7 @@ def index(
     url, where = files.absolute(output), Where.taken_from(options)
     old = Catalogue.open(url) if files.exists(files.join(url, catalogue.NAME)) else None
     before = old.attributes if old else {}
-    if old and not (model or materials):
-        model, materials = (files.join(url, before["model"]), None) if before["model"] else (None, old.materials)
-        options = {"network": (before["text"] or {}).get("network")} | options
-    if bool(model) == bool(materials):
+    if (model and materials) or not (model or materials or old):
         raise UsageError("give either --model or --materials")
     tiles, date_pattern = tiles or before.get("tiles", 3), date_pattern or before.get("date_pattern")
     if not 1 <= tiles <= MOST_TILES:
@@ -59,29 +60,33 @@ def index(
     if old and not force:
         _refuse_to_forget(old, {photo.url for photo in listing.photos})
     loaded = load(model, **options) if model else None
-    analyst = loaded.model if loaded else prompted(as_list(materials), options)
-    if len(analyst.classes) >= catalogue.OUTSIDE:
+    if loaded:
+        used = loaded.model
+    elif old and not materials:
+        used = model_of(old, options)
+    else:
+        used = _from_names(as_list(materials), options)
+    if len(used.classes) >= catalogue.OUTSIDE:
         raise UsageError(f"an index holds at most {catalogue.OUTSIDE - 1} materials")
-    text = analysts.text_branch(analyst)
+    text = text_branch(used.recipe)
     attributes: dict[str, Any] = {
-        "materials": analyst.classes,
-        "analyst": analyst.stamp,
-        "model": loaded and f"model-{analyst.stamp[:12]}.matrec",
-        "text": text and text.options,
+        "materials": used.classes,
+        "analyst": used.stamp,
+        "model": f"model-{used.stamp[:12]}.matrec",
+        "calibrated": not used.stage(Names),
+        "text": None if text is None else used.recipe.branches[text].options,
         "tiles": tiles,
         "date_pattern": date_pattern,
     }
     if runs.has_model(url):
         raise UsageError(f"{output} holds a trained run; give -o a folder of its own")
     runs.claim(url, [catalogue.STORE], force=bool(old))
-    needs = loaded.needs() if loaded else needs_of([analyst.branch])
-    with where.work(listing.photos, files.join(url, catalogue.STORE), url, strict, needs, training=False) as work:
-        task = loaded.task(analysts.analyse, tiles) if loaded else partial(analysts.analyse, analyst, tiles)
+    own_copy = Loaded(files.join(url, attributes["model"]), used)
+    files.write({own_copy.url: saving.pack(used)})
+    store = files.join(url, catalogue.STORE)
+    with working(where, listing.photos, store, own_copy.needs(), strict=strict, training=False) as work:
+        task = own_copy.task(analysis.analyse, tiles)
         new, dataset = repairing(work, partial(building.build, work, url, listing, attributes, task, listed, pattern))
-        if loaded:
-            files.write({files.join(url, attributes["model"]): loaded.model.pack()})
-        else:
-            new.arrays["prompts"] = analyst.prompts
         new.save()
         building.tidy(work, old, new)
     return building.changes(old, new) | {
@@ -89,18 +94,25 @@ def index(
         "undated": int((new.arrays["taken"] == 0).sum()),
         "unknown": int((new.arrays["label"] == len(new.materials)).sum()),
         "materials": new.materials,
-        "calibrated": bool(loaded),
+        "calibrated": attributes["calibrated"],
         "skipped": [item._asdict() for item in dataset.skipped],
     }
 
 
-def prompted(materials: Sequence[str], options: dict[str, Any], prompts: np.ndarray | None = None) -> Prompted:
-    [branch], names = make_plan("train", "deep", None, options).branches, list(dict.fromkeys(map(clean, materials)))
-    if not analysts.reads_text(branch):
-        raise UsageError(f"{branch.options['network']} has no text side; --materials needs a SigLIP network")
-    if prompts is None:
-        prompts = analysts.embed_phrases(branch.options, [*names, *analysts.ALTERNATIVES])
-    return Prompted(branch, names, prompts)
+def model_of(index: Catalogue, options: dict[str, Any]) -> Model:
+    """The model that made the index. ``options`` are `load`'s."""
+    network = index.attributes["text"] or {}
+    if index.attributes["model"]:
+        return load(
+            files.join(index.url, index.attributes["model"]), **{"network": network.get("network")} | options
+        ).model
+    # Release 0.1 kept an index's text vectors in its catalogue.
+    return _from_names(index.materials, network | {"device": "auto"} | options, index.arrays["prompts"])
+
+
+def _from_names(materials: Sequence[str], options: dict[str, Any], prompts: np.ndarray | None = None) -> Model:
+    plan = make_plan("train", "sharan2013", None, {"features": "deep"} | options)
+    return model_from_names(plan.points[0].recipes[0], materials, prompts)
 
 
 def _refuse_to_forget(old: Catalogue, given: set[str]) -> None:

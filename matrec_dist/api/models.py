@@ -1,95 +1,98 @@
-"""Opening a model of either kind, here or on a worker."""
+"""A loaded model, and using it here or on workers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Generic, TypeVar
+from itertools import islice
+from typing import TypeVar
 
-from matrec_dist.errors import DamagedFile, MatrecError
+from matrec_dist.aliases import Setting
+from matrec_dist.api.session import Where
+from matrec_dist.errors import MatrecError
 from matrec_dist.execution.preflight import Needs
 from matrec_dist.execution.resident import Resident
 from matrec_dist.files import digest
-from matrec_dist.pipeline.model import Description, Model
-from matrec_dist.pipeline.segmentation.model import SegmentationDescription, SegmentationModel
+from matrec_dist.model.model import Model
+from matrec_dist.model.saving import read_model
 from matrec_dist.settings.recipe import Branch, Recipe
-from matrec_dist.settings.resolve import attached, own_features
-from matrec_dist.store import model_file
 
-M = TypeVar("M", Model, SegmentationModel)
-
-
-@contextmanager
-def trusting(url: str) -> Iterator[None]:
-    """A model whose parts do not fit together is a damaged file, whichever step trips over it."""
-    try:
-        yield
-    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
-        raise DamagedFile(url, str(error).partition("\n")[0]) from None
-
-
-def open_model(url: str, features: Sequence[Any] = (), **placement: str | None) -> Any:
-    """``placement`` may name the ``network``'s folder and the ``device``."""
-    attributes, stages = model_file.read(url)
-    own, given = own_features(features), {name: value for name, value in placement.items() if value}
-    with trusting(url):
-        attributes["recipe"] = attached(Recipe.model_validate(attributes["recipe"]), own, given)
-        return _build(attributes, stages)
-
-
-def _build(attributes: Mapping[str, Any], stages: Mapping[str, Any]) -> Model | SegmentationModel:
-    model: Model | SegmentationModel
-    if attributes["task"] == "segmentation":
-        model = SegmentationModel(SegmentationDescription.model_validate(attributes), stages)
-    else:
-        model = Model(Description.model_validate(attributes), stages)
-    model.outputs, model.trained_on  # noqa: B018  (building these checks the dictionaries)
-    return model
+R = TypeVar("R")
+SENT_TOGETHER = 1024  # items of an iterator, where a cluster was asked for
 
 
 def needs_of(branches: Sequence[Branch], *read: str) -> Needs:
-    """Networks need memory, and their weights on every worker."""
+    """What workers need for these branches: the files to ``read``, and each network's weights and memory."""
     needs = Needs(list(read))
-    for branch in {b.options["weights"]: b for b in branches if b.extractor.pin}.values():
-        pin, memory, gpu_room = branch.extractor.pin, branch.extractor.memory, branch.extractor.gpu_room
-        needs.networks += [partial(pin, branch.options)] if pin else []
-        needs.gpu_rooms += [partial(gpu_room, branch.options)] if gpu_room else []
-        needs.memory += memory(branch.options) - 2**30 if memory else 0
+    networks = {branch.options["weights"]: branch for branch in branches if branch.extractor.pin}
+    for branch in networks.values():
+        feature = branch.extractor
+        if feature.pin:
+            needs.networks.append(partial(feature.pin, branch.options))
+        if feature.gpu_room:
+            needs.gpu_rooms.append(partial(feature.gpu_room, branch.options))
+        if feature.memory:
+            needs.memory += feature.memory(branch.options) - Needs.memory
     return needs
 
 
 @dataclass
-class Loaded(Generic[M]):
+class Loaded:
+    """A model and the file that it came from."""
+
     url: str
-    model: M = field(repr=False)
+    model: Model = field(repr=False)
 
     @property
     def classes(self) -> list[str]:
+        """The names of its classes, in the order of their numbers."""
         return self.model.classes
 
     @property
     def features(self) -> list[str]:
+        """The names of the features that it uses."""
         return self.model.recipe.features
 
     def needs(self) -> Needs:
+        """What a worker needs to use it."""
         return needs_of(self.model.recipe.branches, self.url)
 
-    def task(self, function: Callable[..., list[Any]], *arguments: Any) -> Callable[[list[Any]], list[Any]]:
-        """``function(model, *arguments, batch)``, for this process or a worker."""
+    def task(self, function: Callable[..., Sequence[R]], *arguments: object) -> Callable[[list], list[R]]:
+        """``function(model, *arguments, batch)``, for this process or for a worker, which reads the file once."""
         key = digest(self.model.stamp, [branch.options for branch in self.model.recipe.branches])
         read = partial(_read_again, self.url, self.model.recipe, self.model.stamp)
-        return partial(_apply, self.url, Resident(key, read, self.model), function, *arguments)
+        return partial(Resident(key, read, self.model).apply, function, *arguments)
 
 
-def _read_again(url: str, recipe: Recipe, stamp: str) -> Model | SegmentationModel:
+def _read_again(url: str, recipe: Recipe, stamp: str) -> Model:
     """``recipe`` is the caller's, which has its own features' code and says where networks are."""
-    saved, stages = model_file.read(url)
-    model = _build(saved | {"recipe": recipe}, stages)
-    if model.stamp != stamp or Recipe.model_validate(saved["recipe"]).features != recipe.features:
-        raise MatrecError(f"{url} was replaced after it was loaded; load it again")
+    replaced = MatrecError(f"{url} was replaced after it was loaded; load it again")
+
+    def attach(saved: Recipe) -> Recipe:
+        if saved.features != recipe.features:
+            raise replaced
+        return recipe
+
+    model = read_model(url, attach)
+    if model.stamp != stamp:
+        raise replaced
     return model
 
 
-def _apply(url: str, model: Resident, *arguments: Any) -> Any:
-    with trusting(url):
-        return model.apply(*arguments)
+def as_they_come(inputs: Setting, masks: Setting, where: Where) -> Iterator[tuple[Setting, Setting]]:
+    """Inputs and their masks, in the portions that are answered together.
+
+    An iterator, such as a camera's frames, is read an item at a time, so that each answer comes before the next
+    item is asked for. Anything else is one portion.
+    """
+    if not isinstance(inputs, Iterator) or hasattr(inputs, "read"):
+        yield inputs, masks
+        return
+    count = SENT_TOGETHER if where.scheduler or where.spec else 1
+    remaining_masks = None if masks is None else iter(masks)
+    while portion := list(islice(inputs, count)):
+        yield portion, None if remaining_masks is None else list(islice(remaining_masks, len(portion)))
+
+
+def gathered(inputs: Setting) -> Setting:
+    """An iterator's items as a list, which can be shared out among workers; anything else as it is."""
+    return list(inputs) if isinstance(inputs, Iterator) and not hasattr(inputs, "read") else inputs

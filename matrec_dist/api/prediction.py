@@ -2,78 +2,143 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
+from math import isnan
 
 from matrec_dist import files
+from matrec_dist.aliases import Setting
 from matrec_dist.api.inputs import check_confidence, sources, strictly
-from matrec_dist.api.models import Loaded, open_model
+from matrec_dist.api.models import Loaded, as_they_come, gathered
 from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
 from matrec_dist.data.photos import Source
 from matrec_dist.errors import UNKNOWN, NoEvidence, UnreadablePhoto
-from matrec_dist.execution.runner import Runner, batch_size
-from matrec_dist.pipeline.model import Model
+from matrec_dist.execution.runner import batch_size
+from matrec_dist.model.evidence import Answer
+from matrec_dist.model.model import Model
+from matrec_dist.model.saving import open_model
 from matrec_dist.store import model_file
+from matrec_dist.tasks.base import label_text
 
 
 @dataclass(frozen=True)
 class Prediction:
-    path: str | None  #: None for an array
-    label: str  #: ``unknown`` below the least confidence asked for, and wherever there is a ``problem``
+    """What a model says of one photo.
+
+    Attributes
+    ----------
+    path : str or None
+        None for an array.
+    label : str
+        Its class; or its labels, joined by ``;``. It is ``unknown`` for a stranger, below the least confidence
+        asked for, and wherever there is a ``problem``.
+    confidence : float
+        The probability of its class; or, of several labels, that of the least sure decision.
+    probabilities : dict
+        By class.
+    problem : str or None
+        Why the photo could not be judged.
+    unreadable : bool
+        Whether the problem is that it does not open.
+    novelty : float or None
+        About 0 for a typical known photo, and above 1 for a stranger. None if the model cannot tell.
+    """
+
+    path: str | None
+    label: str
     confidence: float = 0.0
     probabilities: dict[str, float] = field(default_factory=dict)
-    problem: str | None = None  #: why the photo could not be judged
+    problem: str | None = None
     unreadable: bool = False
+    novelty: float | None = None
 
 
 @dataclass
-class Classifier(Loaded[Model]):
-    """A trained model that names each photo's class."""
+class Classifier(Loaded):
+    """A trained model that names each photo's class or classes."""
 
-    def predict(self, inputs: Any, **options: Any) -> list[Prediction]:
-        """One `Prediction` for each photo of ``inputs``: paths, folders, CSV lists or arrays, or just one.
-
-        Options: ``masks``, one for each photo; ``min_confidence``; ``strict``, to raise on an unreadable
-        photo; and ``workers``, ``scheduler``, ``cluster`` and ``progress``.
-        """
-        return list(self.stream(inputs, **options))
+    def predict(self, inputs: Setting, **options: Setting) -> list[Prediction]:
+        """One `Prediction` for each photo. The parameters are those of `stream`."""
+        return list(self.stream(gathered(inputs), **options))
 
     def stream(
-        self, inputs: Any, *, masks: Any = None, min_confidence: float = 0, strict: bool = False, **where: Any
+        self,
+        inputs: Setting,
+        *,
+        masks: Setting = None,
+        min_confidence: float = 0,
+        always_answer: bool = False,
+        strict: bool = False,
+        **where: Setting,
     ) -> Iterator[Prediction]:
-        """`predict`, yielding each result as it comes."""
+        """Yield each photo's `Prediction` as it comes.
+
+        Parameters
+        ----------
+        inputs
+            Paths of photos, folders and CSV lists; arrays; bytes or file objects; or just one of those. An
+            iterator is answered an item at a time.
+        masks
+            One for each photo.
+        min_confidence
+            Below it, the label is ``unknown``.
+        always_answer
+            Give a stranger its likeliest class too.
+        strict
+            Raise `MatrecError` at a photo that does not open.
+        **where
+            ``workers``, ``scheduler``, ``cluster`` and ``progress``.
+        """
         check_confidence(min_confidence)
-        found, ruled_out = sources(inputs, masks)
+        place = Where(**where)
 
         def predictions() -> Iterator[Prediction]:
-            yield from (Prediction(path, UNKNOWN, problem=why, unreadable=True) for path, why in ruled_out)
-            with Where(**where).runner(found, self.needs()) as runner:
-                for result, source in zip(self.probabilities(runner, found), found, strict=True):
-                    yield self._prediction(source.name, result, min_confidence)
+            for portion, portion_masks in as_they_come(inputs, masks, place):
+                found, ruled_out = sources(portion, portion_masks)
+                yield from (Prediction(path, UNKNOWN, problem=reason, unreadable=True) for path, reason in ruled_out)
+                with place.runner(found, self.needs()) as runner:
+                    size = max(8, batch_size(len(found)))
+                    answers = runner.map_batches("predicting", self.task(Model.answer), found, size)
+                    for answer, source in zip(answers, found, strict=True):
+                        yield self._prediction(source, answer, min_confidence, always_answer)
 
         return strictly(predictions(), strict)
 
-    def probabilities(self, runner: Runner, found: Sequence[Source]) -> Iterator[np.ndarray | UnreadablePhoto]:
-        task = self.task(Model.predict)
-        return runner.map_batches("predicting", task, found, max(8, batch_size(len(found))))
-
-    def _prediction(self, name: str | None, result: np.ndarray | UnreadablePhoto, least: float) -> Prediction:
-        if isinstance(result, UnreadablePhoto):
-            return Prediction(name, UNKNOWN, problem=str(result), unreadable=not isinstance(result, NoEvidence))
-        label = self.classes[result.argmax()] if result.max() >= least else UNKNOWN
-        return Prediction(name, label, float(result.max()), dict(zip(self.classes, result.tolist(), strict=True)))
+    def _prediction(
+        self, source: Source, answer: Answer | UnreadablePhoto, min_confidence: float, always_answer: bool
+    ) -> Prediction:
+        if isinstance(answer, UnreadablePhoto):
+            return Prediction(source.name, UNKNOWN, problem=str(answer), unreadable=not isinstance(answer, NoEvidence))
+        turned_away = answer.unknown and not always_answer
+        unsure = answer.confidence < min_confidence
+        return Prediction(
+            source.name,
+            UNKNOWN if turned_away or unsure else label_text(self.classes, answer.chosen),
+            answer.confidence,
+            dict(zip(self.classes, answer.probabilities.tolist(), strict=True)),
+            novelty=None if isnan(answer.novelty) else answer.novelty,
+        )
 
 
 def load(
-    path: files.Location, *, features: Sequence[Any] = (), network: str | None = None, device: str | None = None
-) -> Any:
-    """Open a model, given its file or its RUN, as a `Classifier` or a `Segmenter`.
+    path: files.Location, *, features: Sequence[object] = (), network: str | None = None, device: str | None = None
+) -> Classifier | Segmenter:
+    """Open a trained model.
 
-    ``features`` are your own functions that it was trained with. ``network`` is the folder of its pretrained
-    network's weights, if they are not where they were.
+    Parameters
+    ----------
+    path
+        Its file, or its RUN.
+    features
+        Your own functions that it was trained with.
+    network
+        The folder of its pretrained network's weights, if they are not where they were.
+    device
+        Where that network runs: ``auto``, ``cpu`` or ``cuda``.
+
+    Returns
+    -------
+    Classifier or Segmenter
     """
     url = model_file.locate(path)
     model = open_model(url, features, network=network, device=device)
-    return Classifier(url, model) if isinstance(model, Model) else Segmenter(url, model)
+    return Segmenter(url, model) if model.description.task == "pixels" else Classifier(url, model)

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import cv2
@@ -13,16 +14,15 @@ import numpy as np
 from matrec_dist import files
 from matrec_dist.api import runs
 from matrec_dist.api.inputs import check_confidence, sources, strictly
-from matrec_dist.api.models import Loaded
+from matrec_dist.api.models import Loaded, as_they_come, gathered
 from matrec_dist.api.session import Where
 from matrec_dist.data.photos import Photo, Source
 from matrec_dist.data.tables import csv_line, write_csv
 from matrec_dist.errors import UnreadablePhoto, UsageError
-from matrec_dist.execution.runner import batch_size, each, on_opened
-from matrec_dist.features.image import Image
+from matrec_dist.execution.runner import batch_size, each
 from matrec_dist.learners.segmenter import VOID, likeliest
-from matrec_dist.pipeline.segmentation.model import SegmentationModel
-from matrec_dist.report import segmentation as pictures
+from matrec_dist.model.model import Model
+from matrec_dist.report import pictures
 from matrec_dist.report.sheet import png
 
 
@@ -41,12 +41,12 @@ class Segmentation:
 
 
 @dataclass
-class Segmenter(Loaded[SegmentationModel]):
+class Segmenter(Loaded):
     """A trained model that labels each pixel."""
 
     def predict(self, inputs: Any, **options: Any) -> list[Segmentation]:
         """One `Segmentation` for each photo. Inputs and options are as for a classifier."""
-        return list(self.stream(inputs, **options))
+        return list(self.stream(gathered(inputs), **options))
 
     def stream(
         self,
@@ -61,6 +61,23 @@ class Segmenter(Loaded[SegmentationModel]):
     ) -> Iterator[Segmentation]:
         """With ``output``, workers write the pictures to that folder, and results hold only the shares."""
         check_confidence(min_confidence)
+        place = Where(**where)
+        portions = as_they_come(gathered(inputs) if output else inputs, masks, place)
+        return chain.from_iterable(
+            self._stream(portion, portion_masks, output, min_confidence, probabilities, strict, place)
+            for portion, portion_masks in portions
+        )
+
+    def _stream(
+        self,
+        inputs: Any,
+        masks: Any,
+        output: files.Location | None,
+        min_confidence: float,
+        probabilities: bool,
+        strict: bool,
+        place: Where,
+    ) -> Iterator[Segmentation]:
         found, ruled_out = sources(inputs, masks)
         needs, url = self.needs(), files.absolute(output) if output else None
         names: Sequence[Any] = _file_names(found) if url else [None] * len(found)
@@ -72,7 +89,7 @@ class Segmenter(Loaded[SegmentationModel]):
 
         def results() -> Iterator[Segmentation]:
             yield from (Segmentation(path, problem=reason) for path, reason in ruled_out)
-            with Where(**where).runner(found, needs) as runner:
+            with place.runner(found, needs) as runner:
                 task = self.task(_segment, url, min_confidence, probabilities)
                 jobs = list(zip(found, names, strict=True))
                 made = runner.map_batches("labelling", task, jobs, batch_size(len(jobs), 16), 64)
@@ -116,18 +133,18 @@ def _file_names(found: Sequence[Source]) -> list[str]:
     return [names[url] for url in urls]
 
 
-def _segment(model: SegmentationModel, url: str | None, least: float, keep: bool, jobs: list[Any]) -> list[Any]:
-    def label(opened: list[tuple[Source, Any, Image]]) -> list[Any]:
-        photos, names, images = zip(*opened, strict=True)
-        ready = list(zip(photos, names, model.probabilities(images), strict=True))
-        return each(lambda job: _finished(model, url, least, keep, *job))(ready)
+def _segment(model: Model, url: str | None, least: float, keep: bool, jobs: list[Any]) -> list[Any]:
+    def label(job: tuple[Source, str]) -> Segmentation:
+        return _finished(model, url, least, keep, *job)
 
-    return on_opened(each(lambda job: (*job, job[0].read(model.size)))(jobs), label)
+    return each(label)(jobs)
 
 
-def _finished(
-    model: SegmentationModel, url: str | None, least: float, keep: bool, source: Source, name: str, chances: np.ndarray
-) -> Segmentation:
+def _finished(model: Model, url: str | None, least: float, keep: bool, source: Source, name: str) -> Segmentation:
+    [evidence] = model.examine([source])
+    if evidence.problem:
+        raise evidence.problem
+    chances = evidence.probabilities
     whole = source.read(None)
     labels = likeliest(chances, whole.shape)
     if least:

@@ -2,15 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from matrec_dist import files
 from matrec_dist.data.photos import Photo, Source
-from matrec_dist.errors import DamagedFile, UsageError
+from matrec_dist.errors import UsageError
 from matrec_dist.execution import local
 from matrec_dist.execution.cluster import Cluster
 from matrec_dist.execution.connect import connected
@@ -18,13 +18,9 @@ from matrec_dist.execution.preflight import Needs
 from matrec_dist.execution.runner import Runner
 from matrec_dist.execution.spec import Local, Spec, read_spec
 from matrec_dist.kernels.cache import cache_folder, compiled
-from matrec_dist.pipeline.work import Work
 from matrec_dist.progress import Progress
 from matrec_dist.report import pages
-from matrec_dist.store.lease import leased
-from matrec_dist.store.store import Store
 
-T = TypeVar("T")
 FEW_PHOTOS = 100  # no more than these are usually done sooner than a cluster starts
 PATIENCE = 4.0  # seconds of work left, above which even a few photos are worth a cluster
 
@@ -77,24 +73,6 @@ class Where:
 
             yield Runner(connect, self.progress, patience)
 
-    @contextmanager
-    def work(
-        self,
-        photos: Sequence[Source],
-        store: files.Location | None,
-        output: str,
-        strict: bool,
-        needs: Needs,
-        *,
-        training: bool = True,
-    ) -> Iterator[Work]:
-        """A runner with a store: by default, the one beside ``output``."""
-        url = files.absolute(store) if store else files.join(files.parent(output), "store.zarr")
-        opened = Store(url).open()
-        needs.write.append(url)
-        with leased(opened) as lease, self.runner(photos, needs, training=training) as runner:
-            yield Work(opened, lease, runner, strict)
-
 
 def _compiling_note() -> str:
     if cache_folder(compiled) is None:
@@ -106,21 +84,7 @@ def _get_ready() -> None:
     """What this process would otherwise do with the workers waiting, it does while they start."""
     for name in ("scipy.sparse.csgraph", "scipy.optimize", "zarr"):
         import_module(name)
-    pages.compile_templates("page.html", "parts.html", "classification.html")
-
-
-def repairing(work: Work, stages: Callable[[], T]) -> T:
-    """A stored file that fails its checksum is dropped, and the stages then find it missing."""
-    dropped: list[str] = []
-    while True:
-        try:
-            return stages()
-        except DamagedFile as error:
-            if not error.url.startswith(f"{work.store.url}/") or dropped.count(error.url) > 1:
-                raise
-            work.runner.progress.note(f"{error}; computing it again")
-            files.remove(error.url)
-            dropped.append(error.url)
+    pages.compile_templates("page.html", "parts.html", "selection.html", "classification.html")
 
 
 def timings(runner: Runner, began: float) -> dict[str, float]:

@@ -1,13 +1,15 @@
 """Commands that make and judge models."""
 
 import os
-from typing import Any
 
 import click
 
 import matrec_dist
+from matrec_dist.aliases import Json
 from matrec_dist.cli import options
 from matrec_dist.cli.terminal import out, say, say_skipped, table, watching
+
+WIDE_INTERVAL = 0.1
 
 
 def _learn(name: str, **given: object) -> None:
@@ -40,14 +42,33 @@ def _print_sweep(points: list[dict[str, object]]) -> None:
     table([*varied, "validation", "seconds", ""], rows)
 
 
-def _print_figures(results: dict[str, Any]) -> None:
+def _print_figures(results: Json) -> None:
+    """The figure that shows a failed class comes first."""
     count = len(results["splits"])
-    spread = f" +- {100 * results['accuracy_std']:.1f} over {count} splits" if count > 1 else ""
-    tested = f"{results['n_test']} test photos"
-    if "mean_iou" in results:
-        tested = f"the pixels of {tested}"
-    out(f"accuracy  {results['accuracy']:.1%}{spread} on {tested}; class mean {results['mean_class_accuracy']:.1%}")
+    tested = f"{results['n_test']} test photos" + (f" in each of {count} splits" if count > 1 else "")
+    if not results["n_test"]:
+        out("accuracy  untested")
+    elif results["task"] == "pixels":
+        out(f"mean IoU  {results['mean_iou']:.1%} on {tested}")
+        out(f"accuracy  {_accuracy(results)} of their pixels; class mean {results['mean_class_accuracy']:.1%}")
+    elif results["task"] == "labels":
+        out(f"macro F1  {results['macro_f1']:.1%} on {tested}; micro F1 {results['micro_f1']:.1%}")
+        out(f"ranking   {results['mean_average_precision']:.1%} mean average precision")
+        out(f"accuracy  {_accuracy(results)} of the photos have every label right")
+    else:
+        out(f"accuracy  {_accuracy(results)} on {tested}; class mean {results['mean_class_accuracy']:.1%}")
+    if results.get("turned_away"):
+        out(f"unknown   predict would turn away {results['turned_away']:.1%} of them; --always-answer stops that")
     out(f"features  {' + '.join(results['features'])}")
+
+
+def _accuracy(results: Json) -> str:
+    """With its spread over several splits, or its interval where the test photos are few."""
+    if len(results["splits"]) > 1:
+        return f"{results['accuracy']:.1%} +- {100 * results['accuracy_std']:.1f}"
+    low, high = results.get("accuracy_interval", (0, 0))
+    interval = f" (95% interval {low:.0%} to {high:.0%})" if high - low > WIDE_INTERVAL else ""
+    return f"{results['accuracy']:.1%}{interval}"
 
 
 @options.command

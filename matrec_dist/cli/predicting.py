@@ -66,6 +66,7 @@ def readable(results: Iterable[Result]) -> Iterator[Result]:
 @options.output("FILE.csv|DIR", "Where the rows go, or a segmenter's pictures.  [default: standard output]")
 @click.option("--mask", "masks", metavar="FILE", help="The mask of a single photo.")
 @click.option("--min-confidence", type=float, metavar="P", help="Answer 'unknown' below this probability.")
+@click.option("--always-answer", is_flag=True, help="Give a stranger its likeliest class, instead of 'unknown'.")
 @click.option("--probabilities", is_flag=True, help="A segmenter also writes each class's probabilities.")
 @options.network
 @options.where
@@ -75,6 +76,7 @@ def predict(
     paths: tuple[str, ...],
     output: str | None,
     masks: str | None,
+    always_answer: bool,
     probabilities: bool,
     network: str | None,
     device: str | None,
@@ -90,7 +92,7 @@ def predict(
         keywords = options.given(given) | {"masks": masks, "progress": progress}
         if not loaded.model.recipe.segments:
             url = output_file(output, ".csv", inputs=[loaded.url, masks, *paths])
-            predictions = readable(loaded.stream(paths, **keywords))
+            predictions = readable(loaded.stream(paths, always_answer=always_answer, **keywords))
             _write_rows(predictions, loaded.classes, url, printable if on_screen else str)
             return
         if not output:
@@ -104,12 +106,13 @@ def _write_rows(
     predictions: Iterable[Prediction], classes: list[str], url: str | None, shown: Callable[[object], str]
 ) -> None:
     from matrec_dist.data.tables import write_csv
-    from matrec_dist.report.results import prediction_columns
+    from matrec_dist.tasks.base import prediction_columns
 
     def row(prediction: Prediction) -> list[object]:
         probabilities = [prediction.probabilities.get(name, "") for name in classes]
-        return [shown(prediction.path), shown(prediction.label), prediction.confidence, *probabilities]
+        novelty = "" if prediction.novelty is None else round(prediction.novelty, 3)
+        return [shown(prediction.path), shown(prediction.label), prediction.confidence, *probabilities, novelty]
 
-    header = [shown(name) for name in prediction_columns(classes)]
+    header = [shown(name) for name in [*prediction_columns(classes), "novelty"]]
     with destination(url) as stream:
         write_csv(stream, header, map(row, predictions))

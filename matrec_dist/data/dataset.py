@@ -62,11 +62,15 @@ class Dataset:
         """Identical photos under different labels. Those given for testing stay, since they teach nothing."""
         reasons = {}
         for members in sets(duplicates.components(len(self), duplicates.identical_pairs(self.surveys))):
-            firsts = {self.photos[index].label: self.photos[index] for index in members[::-1]}
-            for index in members if len(firsts) > 1 else ():
-                twin = next(photo for label, photo in firsts.items() if label != self.photos[index].label)
-                if self.photos[index].split != "test":
-                    reasons[int(index)] = f"identical to {twin.name}, which is labelled {twin.label}"
+            by_label = {self.photos[index].label: self.photos[index] for index in members[::-1]}
+            for index in members.tolist():
+                photo = self.photos[index]
+                twin = next((other for label, other in by_label.items() if label != photo.label), None)
+                if twin and photo.split != "test":
+                    reasons[index] = (
+                        f"identical to {twin.name}, which is labelled {twin.label}; "
+                        "if it shows both, list it once in a CSV, with its labels joined by ;"
+                    )
         return reasons
 
     @cached_property

@@ -57,20 +57,36 @@ class ALDA(Classifier):
         """Fit ``topics`` and ``alphas``, and then the read-out. See `Classifier.learn`."""
         subset = balanced_subset(y, MOST_DOCUMENTS)
         counts = self._documents(x[subset], blocks)
-        steps = lda.improve(counts, y[subset], self.topics, eta=self.eta, alpha=self.alpha, seed=seed)
-        posterior = next(islice(steps, self.passes - 1, None))
-        state = {"topics": posterior.topics, "alphas": posterior.alphas}
+        state = self._learn_topics(counts, y[subset], seed)
         if self.readout == "bound":
             return state | {"priors": learn_priors(self._bounds(state, counts), y[subset])}
+        inputs = self._learn_gains(state, counts, x, blocks)
+        return state | READOUT.learn(inputs, y, [Block(inputs.shape[1], "dense")], seed)
 
+    def learn_labels(self, x: Rows, labels: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
+        """The linear read-out has a machine for each label, on topics under one Dirichlet."""
+        if self.readout == "bound":
+            return super().learn_labels(x, labels, blocks, seed)
+        counts = self._documents(x[balanced_subset(labels.argmax(axis=1), MOST_DOCUMENTS)], blocks)
+        state = self._learn_topics(counts, np.zeros(len(counts), np.int64), seed)
+        inputs = self._learn_gains(state, counts, x, blocks)
+        return state | READOUT.learn_labels(inputs, labels, [Block(inputs.shape[1], "dense")], seed)
+
+    def _learn_topics(self, counts: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
+        steps = lda.improve(counts, y, self.topics, eta=self.eta, alpha=self.alpha, seed=seed)
+        posterior = next(islice(steps, self.passes - 1, None))
+        return {"topics": posterior.topics, "alphas": posterior.alphas}
+
+    def _learn_gains(self, state: Arrays, counts: np.ndarray, x: Rows, blocks: Sequence[Block]) -> Rows:
+        """Add the ``gains`` of topics and words to the state, and return the read-out's inputs for all of ``x``."""
         parts = [self._topic_roots(state, counts), _roots(counts)]
         spreads = np.array([np.sqrt(part.var(axis=0).sum()) for part in parts]).clip(1e-3)
         state["gains"] = (np.sqrt([1 - self.word_share, self.word_share]) / spreads).astype(np.float32)
         inputs: Rows = _readout_inputs(state, parts)
-        if len(subset) < len(y):
+        if len(counts) < x.shape[0]:
             topic_roots = [self._topic_roots(state, self._documents(x[run], blocks)) for run in chunks(x)]
-            inputs = _LazyInputs(self, state, x, blocks, np.concatenate(topic_roots), (len(y), inputs.shape[1]))
-        return state | READOUT.learn(inputs, y, [Block(inputs.shape[1], "dense")], seed)
+            inputs = _LazyInputs(self, state, x, blocks, np.concatenate(topic_roots), (x.shape[0], inputs.shape[1]))
+        return inputs
 
     def class_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
         """The read-out's margins, or each class's bound plus its log prior. See `Classifier.class_scores`."""

@@ -98,6 +98,39 @@ class Classifier:
         """
         raise NotImplementedError
 
+    def learn_labels(self, x: Rows, labels: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
+        """Fit the classifier where an image may have any number of labels.
+
+        By default, an image is an example of each of its labels, or else of one more class that stands for none.
+
+        Parameters
+        ----------
+        x, blocks, seed
+            As for `learn`.
+        labels : numpy.ndarray
+            ``(images, labels)`` booleans. Every label occurs.
+        """
+        images, y = np.column_stack([labels, ~labels.any(axis=1)]).nonzero()
+        return self.learn(_SomeRows(x, images), y, blocks, seed) | {"label_count": np.array(labels.shape[1])}
+
+    def label_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
+        """``(images, labels)`` scores that compare from image to image, given the state from `learn_labels`."""
+        scores = self.class_scores(state, x, blocks)
+        if "label_count" not in state:  # each label has a machine of its own
+            return scores
+        return (scores - scores.mean(axis=1, keepdims=True))[:, : int(state["label_count"])]
+
+
+class _SomeRows:
+    """Rows of a matrix, which may repeat."""
+
+    def __init__(self, x: Rows, rows: np.ndarray) -> None:
+        self.x, self.rows = x, rows
+        self.shape: tuple[int, ...] = (len(rows), x.shape[1])
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        return self.x[self.rows[indices]]
+
 
 def chunks(x: Rows, most: int = 2048, values: int = BLOCK_VALUES) -> Iterator[np.ndarray]:
     """Cut a matrix's rows into runs that fit in memory.

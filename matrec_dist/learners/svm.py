@@ -52,6 +52,11 @@ class SVM(Classifier):
         signs = np.where(in_class, np.float32(1), np.float32(-1))
         return self.learn_signs(x, signs, class_weights(y)[y], blocks, seed)
 
+    def learn_labels(self, x: Rows, labels: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
+        """Fit a machine for each label. See `Classifier.learn_labels`."""
+        signs = np.where(labels.T, np.float32(1), np.float32(-1))
+        return self.learn_signs(x, signs, np.ones(len(labels)), blocks, seed)
+
     def learn_signs(self, x: Rows, signs: np.ndarray, costs: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         """Fit independent two-class machines, so that an image may belong to several classes.
 

@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Interval
 
 from matrec_dist.encoding.base import Arrays
-from matrec_dist.learners.calibration import ABSENT, probabilities
+from matrec_dist.learners.calibration import ABSENT, softmax
 from matrec_dist.learners.segmenter import Segmenter
 
 
@@ -82,4 +82,4 @@ class TokenClassifier(Segmenter):
             ``(rows, columns, classes)`` float32.
         """
         scores = grid.reshape(-1, grid.shape[2]) @ state["weights"].T + state["bias"]
-        return probabilities(scores, 1.0).astype(np.float32).reshape(*grid.shape[:2], -1)
+        return softmax(scores).astype(np.float32).reshape(*grid.shape[:2], -1)

@@ -1,1 +1,1 @@
-"""The stages, and the only code that builds Dask graphs."""
+"""One flow for every task: scan, split, sample, encode, select, fit and test."""

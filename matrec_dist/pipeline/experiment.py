@@ -1,91 +1,114 @@
-"""One split's work: judge candidates as futures, fit the winner, and test it."""
+"""What the pipeline asks of one split: to judge candidates, fit one, and test it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import product
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple
 
-import numpy as np
-
-from matrec_dist.data.dataset import Dataset
+from matrec_dist.data.splits import Split
+from matrec_dist.encoding.base import Arrays
+from matrec_dist.errors import MatrecError
 from matrec_dist.files import digest
-from matrec_dist.learners.calibration import calibrate
-from matrec_dist.metrics import mean_class_accuracy
-from matrec_dist.pipeline.design import Design
-from matrec_dist.pipeline.fitting import Job
-from matrec_dist.pipeline.protocol import TEST
+from matrec_dist.model.description import Description
+from matrec_dist.model.model import Model
+from matrec_dist.model.stages import STAGES, Stage
 from matrec_dist.pipeline.selection import Trial
-from matrec_dist.pipeline.vectors import Column
 from matrec_dist.pipeline.work import Work
 from matrec_dist.settings.recipe import Recipe
 from matrec_dist.settings.schema import Protocol
-from matrec_dist.store.archive import Arrays
+from matrec_dist.store.store import Store
+from matrec_dist.tasks.base import Dispute, Examples, Result, Task, Validation
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A model whose stages are records in the store, so that tasks can carry it."""
+
+    store: Store
+    description: Description
+    keys: dict[str, str] = field(default_factory=dict)  #: each stage's record, by its name and in order
+
+    @property
+    def key(self) -> str:
+        return digest(self.description.recipe.key, self.description.classes, list(self.keys.items()))
+
+    def then(self, kind: type[Stage], key: str) -> "StoredModel":
+        """The model with one more stage, or with another record for a stage that it has."""
+        return StoredModel(self.store, self.description, self.keys | {kind.name: key})
+
+    def load(self) -> Model:
+        """Read the stages."""
+        stages = [STAGES[name](self.description, self.store.get("fits", key)[1]) for name, key in self.keys.items()]
+        return Model(self.description, stages)
+
+
+class Review(NamedTuple):
+    """A disputed training photo."""
+
+    photo: int
+    dispute: Dispute
 
 
 @dataclass
-class Experiment:
+class Fitted:
+    """A model in the store, and what fitting it showed."""
+
+    model: StoredModel
+    validation: Validation | None = None
+    reviews: list[Review] | None = None  #: the surest first; None where no labels are reviewed
+    illustrations: Arrays = field(default_factory=dict)  #: for the report
+    notes: list[str] = field(default_factory=list)
+    #: The model as it was before a stage went on to learn from the validation photos too, if one did.
+    judged_model: StoredModel | None = None
+
+
+@dataclass
+class Experiment(Generic[Result]):
+    """One split's work. Each way of learning, from vectors or from pixels, has a subclass."""
+
     work: Work
-    dataset: Dataset
+    task: Task[Result]
+    examples: Examples
     protocol: Protocol
-    design: Design
-    number: int
-    roles: np.ndarray
-    columns: Mapping[tuple[str, int | None], Column]  #: by a branch's key, and the fold if it has its own
-
-    @cached_property
-    def folds(self) -> list[int]:
-        return np.unique(self.roles[self.roles >= 0]).tolist()
-
-    @cached_property
-    def held_out(self) -> np.ndarray:
-        """The photos that a `Trial` has scores for."""
-        return np.concatenate([np.flatnonzero(self.roles == fold) for fold in self.folds])
-
-    @cached_property
-    def _photos_key(self) -> str:
-        arrays = self.dataset.surveys["key"], self.dataset.labels, self.roles
-        return digest(*(array.tobytes() for array in arrays), self.protocol.seed)
-
-    def job(self, recipe: Recipe, fold: int | None = None) -> Job:
-        columns = tuple(self.columns[b.key, fold if b.coder.uses_labels else None].key for b in recipe.branches)
-        return Job(self.design, self.number, recipe, columns, self.protocol.seed)
-
-    def _key(self, job: Job, *task: object) -> str:
-        recipe = job.recipe
-        classifier = [recipe.classifier, recipe.learner.version, recipe.options]
-        return digest(self._photos_key, job.columns, [b.weight for b in recipe.branches], classifier, task)
+    split: Split
 
     def judge(self, recipes: Sequence[Recipe]) -> list[Trial]:
-        """Every candidate's every fold is a future of its own."""
-        labels, trials, keys, tasks = self.dataset.labels[self.held_out], [], [], {}
-        for recipe, fold in product(recipes, self.folds):
-            keys.append(self._key(job := self.job(recipe, fold), fold))
-            tasks[keys[-1]] = partial(job.validate, fold)
-        self.work.records("scoring candidates", "scores", dict(reversed(tasks.items())))  # the slowest are last
-        stored = (self.work.store.get("scores", key) for key in keys)
-        for recipe in recipes:
-            records = [next(stored) for _ in self.folds]
-            scores = np.concatenate([arrays["scores"] for _, arrays in records])
-            accuracy = mean_class_accuracy(labels, scores.argmax(axis=1))
-            sharpness, loss = calibrate(scores, labels)
-            merit = accuracy if self.protocol.criterion == "accuracy" else -loss
-            seconds = sum(attributes["seconds"] for attributes, _ in records) / len(records)
-            trials.append(Trial(recipe, merit, accuracy, loss, sharpness, scores, seconds))
-        return trials
+        """How each candidate does on held-out training photos."""
+        raise NotImplementedError
 
-    def fit(self, recipe: Recipe, *, everything: bool = False) -> str:
-        """Learn from the training photos, or from all; returns the record's key."""
-        job = self.job(recipe)
-        key = self._key(job, "fit", everything)
-        self.work.records("fitting", "fits", {key: partial(job.fit, everything)})
-        return key
+    def fit(self, recipe: Recipe, *, refit: bool = False) -> Fitted:
+        """Fit the recipe's stages on the training photos or, with ``refit``, on all."""
+        raise NotImplementedError
 
-    def test(self, recipe: Recipe, fit: str, *, explain: bool) -> tuple[np.ndarray, Arrays]:
-        """The test photos' scores and, if asked, `Job.explain`."""
-        job, count = self.job(recipe), int((self.roles == TEST).sum())
-        step = max(256, -(-count // 32))
-        parts = {digest(fit, at): partial(job.test, fit, at, at + step) for at in range(0, count, step)}
-        extra = {digest(fit, "explain"): partial(job.explain, fit)} if explain else {}
-        self.work.records("testing", "scores", extra | parts)
-        scores = np.concatenate([self.work.store.get("scores", key)[1]["scores"] for key in parts])
-        return scores, self.work.store.get("scores", *extra)[1] if explain else {}
+    def test(self, fitted: Fitted) -> list[Result]:
+        """The task's result for each test photo."""
+        raise NotImplementedError
+
+    def model(self, fitted: Fitted) -> Model:
+        """The whole model, to be saved."""
+        return fitted.model.load()
+
+    def extraction_seconds(self, recipe: Recipe) -> float:
+        """The processor time that the recipe takes besides its fit."""
+        return 0.0
+
+    def describe(self, recipe: Recipe, refit: bool = False, columns: Sequence[str] = ()) -> Description:
+        """The description of this data set's model for the recipe."""
+        return Description(
+            task=self.task.name,
+            classes=self.examples.classes,
+            colours=self.examples.colours,
+            recipe=recipe,
+            refit=refit,
+            columns=list(columns),
+        )
+
+    def trial(self, recipe: Recipe, validation: Validation, seconds: float) -> Trial:
+        """Rank a validation by the protocol's criterion, where the task has that figure."""
+        by_loss = self.protocol.criterion == "log-loss" and validation.log_loss >= 0
+        merit = -validation.log_loss if by_loss else validation.accuracy
+        return Trial(recipe, merit, validation.accuracy, validation.log_loss, seconds)
+
+
+def nothing_held_out() -> MatrecError:
+    """The error for candidates that cannot be judged."""
+    return MatrecError("too few training photos to judge candidates on; add photos, or train one recipe")

@@ -8,88 +8,120 @@ from matrec_dist.data.splits import Split
 from matrec_dist.errors import MatrecError, UsageError
 from matrec_dist.learners.base import balanced_subset
 from matrec_dist.settings.schema import Protocol
+from matrec_dist.tasks.base import Examples
 
 # A photo's role in a split. From 0 up, it is a training photo held out in that validation fold.
 TEST, BEYOND_VALIDATION, NEVER_HELD_OUT = -3, -2, -1
-LEAST_A_CLASS = 3
 HOLD_OUT = 0.4
 
 
 def given_split(dataset: Dataset, protocol: Protocol) -> Split | None:
-    """With no test photos given, the validation ones take their place."""
-    sides = dataset.sides
-    for tested in ("test", "val") if protocol.given_split else ():
-        if (sides == tested).any():
-            return Split(np.flatnonzero(sides != tested), np.flatnonzero(sides == tested))
+    """The data set's own split, if it has one. With no test photos given, the validation ones take their place."""
+    if not protocol.given_split:
+        return None
+    for side in ("test", "val"):
+        tested = dataset.sides == side
+        if tested.any():
+            return Split(np.flatnonzero(~tested), np.flatnonzero(tested))
     return None
 
 
-def usable(dataset: Dataset, protocol: Protocol) -> Dataset:
-    """Without conflicting photos, nor classes that are too small to learn and judge."""
-    dataset = dataset.without(dataset.conflicts())
+def make_splits(examples: Examples, protocol: Protocol) -> list[Split]:
+    """The data set's own split, or those that the protocol asks for. A class too small to test only trains."""
+    dataset = examples.dataset
     given = given_split(dataset, protocol)
-    if given and not len(given.train):
-        raise MatrecError("the data set gives no training photos; add a train folder, or --set given_split=false")
-    least = LEAST_A_CLASS - bool(given)
-    counts = np.bincount(dataset.labels[given.train] if given else dataset.labels, minlength=len(dataset.classes))
-    if (counts >= least).sum() < 2:
-        found = ", ".join(f"{name} has {count}" for name, count in zip(dataset.classes[:8], counts, strict=False))
-        if dataset.skipped:
-            path, reason = dataset.skipped[0]
-            found += f"{'; ' * bool(found)}{len(dataset.skipped)} skipped, such as {path}: {reason}"
-        raise MatrecError(f"training needs two classes or more, with at least {least} photos each ({found})")
-    reasons = {
-        int(index): f"its class {dataset.photos[index].label} has fewer than {least} photos to learn from"
-        for index in np.flatnonzero(counts[dataset.labels] < least)
-    }
-    return dataset.without(reasons)
-
-
-def make_splits(dataset: Dataset, protocol: Protocol) -> list[Split]:
-    labels, groups = dataset.labels, dataset.groups
-    if given := given_split(dataset, protocol):
+    if given:
+        if not len(given.train):
+            raise MatrecError("the data set gives no training photos; add a train folder, or --set given_split=false")
         if protocol.folds or protocol.splits > 1:
             raise UsageError("the data set gives its own split; to make others, add --set given_split=false")
         side = dataset.sides[given.test[0]]
         dataset.notes.append(f"the data set's own split is used, with its {side} photos as the test set")
         return [given]
+
+    pool = spared_photos(examples)
+    if not len(pool):
+        return [split_testing(dataset, pool)]
+    strata, groups = examples.strata[pool], dataset.groups[pool]
     if protocol.folds == "groups":
         if not all(photo.group for photo in dataset.photos):
             raise UsageError("--folds groups needs groups: subfolders in every class, a group column or --group-by")
-        made = splits.leave_one_out(groups)
+        made, wanted = splits.leave_one_out(groups), 2
     elif protocol.folds:
-        made = splits.folds(labels, groups, int(protocol.folds), [protocol.seed])
+        made, wanted = splits.folds(strata, groups, int(protocol.folds), [protocol.seed]), int(protocol.folds)
     else:
         seeds = [[protocol.seed, number] for number in range(protocol.splits)]
-        made = [splits.hold_out(labels, groups, protocol.test_fraction, seed) for seed in seeds]
-    if len(made) < (2 if protocol.folds == "groups" else int(protocol.folds)) or not all(
-        len(split.test) and len(set(labels[split.train])) > (not dataset.photos[0].truth) for split in made
-    ):
-        raise MatrecError(f"the photos form only {groups.max() + 1} independent groups, too few to split this way")
-    return made
+        made, wanted = [splits.hold_out(strata, groups, protocol.test_fraction, seed) for seed in seeds], 1
+    if len(made) < wanted or not all(len(split.test) for split in made):
+        raise MatrecError(f"the photos form only {len(set(groups))} independent groups, too few to split this way")
+    return [split_testing(dataset, pool[split.test]) for split in made]
 
 
-def assign_roles(dataset: Dataset, split: Split, protocol: Protocol, number: int) -> np.ndarray:
-    """Candidates are judged on a bounded part of the training photos, in folds that keep groups together."""
+def spared_photos(examples: Examples) -> np.ndarray:
+    """The photos that may be tested: those with no member of their group that training needs."""
+    groups = examples.dataset.groups
+    return np.flatnonzero(~np.isin(groups, groups[~examples.testable]))
+
+
+def split_testing(dataset: Dataset, test: np.ndarray) -> Split:
+    """The split that trains on all the photos but these."""
+    return Split(np.setdiff1d(np.arange(len(dataset)), test), np.sort(test))
+
+
+def assign_roles(examples: Examples, split: Split, protocol: Protocol, number: int) -> np.ndarray:
+    """Each photo's role in one split.
+
+    Candidates are judged on a bounded part of the training photos, in folds that keep groups together, or else on
+    the data set's own validation photos.
+    """
+    dataset = examples.dataset
+    if len(set(dataset.labels[split.train])) < 2:
+        raise MatrecError("the training photos show only one class; training needs two classes or more")
     roles = np.full(len(dataset), TEST, np.int8)
     roles[split.train] = BEYOND_VALIDATION
+
+    def bounded(photos: np.ndarray) -> np.ndarray:
+        return photos[balanced_subset(dataset.labels[photos], protocol.validation_images)]
+
     given = (dataset.sides[split.train] == "val") & protocol.given_split
     if given.any() and not given.all():
-        for part, role in ((split.train[given], 0), (split.train[~given], NEVER_HELD_OUT)):
-            roles[part[balanced_subset(dataset.labels[part], protocol.validation_images)]] = role
+        roles[bounded(split.train[given])] = 0
+        roles[bounded(split.train[~given])] = NEVER_HELD_OUT
         return roles
-    pool = split.train[balanced_subset(dataset.labels[split.train], protocol.validation_images)]
-    labels, groups, seed = dataset.labels[pool], dataset.groups[pool], [protocol.seed, number, 1]
-    lone = [label for label in np.unique(labels) if len(set(groups[labels == label])) == 1]
-    if lone:  # such a class could never be both learned and held out
-        groups = np.where(np.isin(labels, lone), -1 - np.arange(len(pool)), groups)
-        names = ", ".join(dataset.classes[label] for label in lone[:8])
-        dataset.notes.append(f"the training photos of {names} are one group, so validation flatters them")
+
+    pool = bounded(split.train)
+    roles[pool] = NEVER_HELD_OUT
+    pool = pool[~_sole_examples(examples.strata[pool])]
+    if not len(pool):
+        return roles
+    strata, groups, seed = examples.strata[pool], _validation_groups(examples, pool), [protocol.seed, number, 1]
     if protocol.validation_folds == 1:
-        roles[pool] = NEVER_HELD_OUT
-        roles[pool[splits.hold_out(labels, groups, HOLD_OUT, seed).test]] = 0
+        roles[pool[splits.hold_out(strata, groups, HOLD_OUT, seed).test]] = 0
     else:
-        roles[pool] = splits.deal(labels, groups, [1] * protocol.validation_folds, seed)
-    if not (roles >= 0).any():
-        raise MatrecError("too few training photos to hold any out; add photos, or lower --test-fraction")
+        roles[pool] = splits.assign_parts(strata, groups, [1] * protocol.validation_folds, seed)
     return roles
+
+
+def _sole_examples(strata: np.ndarray) -> np.ndarray:
+    """Which photos are the only one of a class."""
+    if strata.ndim == 1:
+        return np.bincount(strata)[strata] == 1
+    return np.count_nonzero(strata[:, strata.sum(axis=0) == 1], axis=1) > 0
+
+
+def _validation_groups(examples: Examples, pool: np.ndarray) -> np.ndarray:
+    """The photos' groups, except that a class of one group is broken up: it could not be learned and held out."""
+    dataset = examples.dataset
+    strata, groups = examples.strata[pool], dataset.groups[pool]
+    broken_up = np.zeros(len(pool), bool)
+    names = []
+    for label, name in enumerate(examples.classes):
+        members = strata == label if strata.ndim == 1 else strata[:, label]
+        if members.sum() > 1 and len(set(groups[members])) == 1:
+            broken_up |= members
+            names.append(name)
+    if names:
+        dataset.notes.append(
+            f"the training photos of {', '.join(names[:8])} are one group, so validation flatters them"
+        )
+    return np.where(broken_up, -1 - np.arange(len(pool)), groups)

@@ -1,10 +1,8 @@
-"""Choosing a recipe: greedily, from a grid, or the only one. How candidates are scored is passed in."""
+"""Choosing a recipe: greedily, from a grid, or the only one. How candidates are judged is passed in."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
-
-import numpy as np
 
 from matrec_dist.progress import Progress
 from matrec_dist.settings.plan import Plan
@@ -16,11 +14,9 @@ class Trial(NamedTuple):
 
     recipe: Recipe
     merit: float  #: by the run's criterion; higher is better
-    accuracy: float  #: the mean over classes
+    accuracy: float  #: the task's validation figure
     log_loss: float
-    sharpness: float
-    scores: np.ndarray
-    seconds: float
+    seconds: float  #: of processor time, for one fit
 
 
 Judge = Callable[[Sequence[Recipe]], list[Trial]]
@@ -28,52 +24,68 @@ Judge = Callable[[Sequence[Recipe]], list[Trial]]
 
 @dataclass
 class Selection:
-    winner: Trial
+    """The chosen recipe, and the trials that led to it."""
+
+    recipe: Recipe
     rounds: list[list[Trial]] = field(default_factory=list)  #: of a search
     points: list[Trial] = field(default_factory=list)  #: of a sweep
     choices: list[Trial] = field(default_factory=list)  #: of the winner's classifier settings
 
 
 def best(trials: Sequence[Trial]) -> Trial:
-    """Ties go to the earlier candidate."""
+    """The trial of the highest merit. Ties go to the earlier candidate."""
     return max(trials, key=lambda trial: trial.merit)
-
-
-def best_of_each(judge: Judge, candidates: Sequence[Sequence[Recipe]]) -> list[Trial]:
-    trials = iter(judge([recipe for choices in candidates for recipe in choices]))
-    return [best([next(trials) for _ in choices]) for choices in candidates]
 
 
 def greedy_search(
     pool: Sequence[Branch], score: Callable[[list[list[Branch]]], list[Trial]], progress: Progress
 ) -> tuple[Trial, list[list[Trial]]]:
-    """Liu et al. 2010, figure 9: add the feature that helps most, until none helps."""
+    """Add the feature that helps most, until none helps.
+
+    Returns
+    -------
+    leader, rounds
+        The winning trial, and every round's trials.
+
+    References
+    ----------
+    Liu, Sharan, Adelson and Rosenholtz, "Exploring features in a Bayesian framework for material recognition",
+    CVPR 2010, figure 9.
+    """
     chosen: list[Branch] = []
-    leader, rounds = None, []
-    while remaining := [branch for branch in pool if branch not in chosen]:
-        rounds.append(score([[*chosen, branch] for branch in remaining]))
-        challenger = best(rounds[-1])
+    leader = None
+    rounds = []
+    while len(chosen) < len(pool):
+        trials = score([[*chosen, branch] for branch in pool if branch not in chosen])
+        rounds.append(trials)
+        challenger = best(trials)
         if leader and challenger.merit <= leader.merit:
             break
-        leader, chosen = challenger, challenger.recipe.branches
+        leader = challenger
+        chosen = leader.recipe.branches
         progress.best(leader.recipe.features, leader.accuracy)
     assert leader
     return leader, rounds
 
 
 def select(plan: Plan, judge: Judge, progress: Progress) -> Selection:
-    recipes = plan.points[0].recipes
+    """The plan's best recipe. A plan with one candidate needs no judging."""
     if plan.command == "sweep":
-        points = best_of_each(judge, [point.recipes for point in plan.points])
-        return Selection(best(points), points=points)
+        trials = iter(judge([recipe for point in plan.points for recipe in point.recipes]))
+        points = [best([next(trials) for _ in point.recipes]) for point in plan.points]
+        return Selection(best(points).recipe, points=points)
+
+    recipes = plan.points[0].recipes
     rounds: list[list[Trial]] = []
     if plan.command == "search":
         first = recipes[0]  # the classifier's settings are chosen for the winning set only
-        leader, rounds = greedy_search(first.branches, lambda sets: judge([_on(s, first) for s in sets]), progress)
-        recipes = [_on(leader.recipe.branches, recipe) for recipe in recipes]
+
+        def score(candidates: list[list[Branch]]) -> list[Trial]:
+            return judge([first.with_branches(branches) for branches in candidates])
+
+        leader, rounds = greedy_search(first.branches, score, progress)
+        recipes = [recipe.with_branches(leader.recipe.branches) for recipe in recipes]
+    if len(recipes) == 1:
+        return Selection(recipes[0], rounds=rounds)
     choices = judge(recipes)
-    return Selection(best(choices), rounds=rounds, choices=choices)
-
-
-def _on(branches: list[Branch], recipe: Recipe) -> Recipe:
-    return recipe.model_copy(update={"branches": branches})
+    return Selection(best(choices).recipe, rounds=rounds, choices=choices)

@@ -1,115 +1,107 @@
-"""The one pipeline behind search, train and sweep."""
+"""The one pipeline behind search, train and sweep, for every task."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from matrec_dist.data import duplicates
 from matrec_dist.data.dataset import Dataset
-from matrec_dist.data.splits import Split
-from matrec_dist.learners import familiarity
-from matrec_dist.learners.calibration import probabilities
-from matrec_dist.pipeline import protocol, vectors
-from matrec_dist.pipeline.design import Design
-from matrec_dist.pipeline.experiment import Experiment
-from matrec_dist.pipeline.model import Description, Model, fingerprints
+from matrec_dist.data.photos import Photo
+from matrec_dist.execution.runner import each
+from matrec_dist.files import digest
+from matrec_dist.model.model import Model
+from matrec_dist.pipeline import protocol
+from matrec_dist.pipeline.classification import experiment as classification
+from matrec_dist.pipeline.experiment import Experiment, Fitted
+from matrec_dist.pipeline.outcome import Outcome, Tested
 from matrec_dist.pipeline.previous import Previous
-from matrec_dist.pipeline.selection import Selection, select
-from matrec_dist.pipeline.vectors import Column
-from matrec_dist.pipeline.work import Work
+from matrec_dist.pipeline.segmentation import experiment as segmentation
+from matrec_dist.pipeline.selection import select
+from matrec_dist.pipeline.work import PhotosFailed, Work, rows_of
 from matrec_dist.settings.plan import Plan
-from matrec_dist.store.archive import Arrays
-from matrec_dist.store.store import Place
+from matrec_dist.tasks.base import Examples, Result, Task
 
 
-class Tested(NamedTuple):
-    split: Split
-    probabilities: np.ndarray  #: of its test photos
-    selection: Selection | None = None
+def train(
+    work: Work, task: Task[Result], dataset: Dataset, plan: Plan, previous: Previous | None = None
+) -> Outcome[Result]:
+    """Split the photos and, for each split, select a recipe, fit it and test it.
 
+    A photo can still fail after its scan, by changing or by killing workers. The splits are then made again
+    without it, and the store spares most of the work.
 
-@dataclass
-class Outcome:
-    dataset: Dataset
-    model: Model
-    tests: list[Tested]
-    explanation: Arrays = field(default_factory=dict)  #: `Job.explain`, for the first split
-    held_out: np.ndarray | None = None  #: the photos behind the first split's validation scores
-    point_seconds: list[float] = field(default_factory=list)  #: what each point of a sweep costs alone
-
-
-class _Encoded(NamedTuple):
-    dataset: Dataset
-    splits: list[Split]
-    roles: np.ndarray
-    columns: list[dict[tuple[str, int | None], Column]]  #: each split's `Experiment.columns`
-    places: dict[str, list[Place]]
-
-
-def train(work: Work, dataset: Dataset, plan: Plan, previous: Previous | None = None) -> Outcome:
-    dataset, splits, roles, columns, places = _encode(work, dataset, plan, previous)
-    design = Design.write(work, dataset.labels, roles, places)
-    tests: list[Tested] = []
-    for number, split in enumerate(splits):
-        experiment = Experiment(work, dataset, plan.protocol, design, number, roles[number], columns[number])
-        selection = select(plan, experiment.judge, work.runner.progress)
-        fit = experiment.fit(selection.winner.recipe)
-        scores, explanation = experiment.test(selection.winner.recipe, fit, explain=number == 0)
-        tests.append(Tested(split, probabilities(scores, selection.winner.sharpness), selection))
-        if number == 0:
-            model = _model(experiment, selection, split, fit, explanation)
-            costs = _point_seconds(experiment, selection, places)
-            outcome = Outcome(dataset, model, tests, explanation, experiment.held_out, costs)
-    return outcome
-
-
-def _encode(work: Work, dataset: Dataset, plan: Plan, previous: Previous | None) -> _Encoded:
-    """A photo can still fail here, by killing workers or by changing. The splits are then made without it."""
-    seed, inherited = plan.protocol.seed, previous.share_dictionaries(work, plan.branches) if previous else {}
+    Parameters
+    ----------
+    work
+        The store and the workers.
+    task
+        What is to be learned.
+    dataset
+        The scanned photos.
+    plan
+        The candidates, and how to split.
+    previous
+        An earlier run whose split and dictionaries are to be kept.
+    """
     while True:
-        dataset = protocol.usable(dataset, plan.protocol).in_content_order()
-        splits = [previous.split(dataset)] if previous else protocol.make_splits(dataset, plan.protocol)
-        roles = np.stack([protocol.assign_roles(dataset, s, plan.protocol, n) for n, s in enumerate(splits)])
-        columns = [_columns(dataset, plan, own) | inherited for own in roles]
-        failures = vectors.fit_dictionaries(work, dataset, [c for held in columns for c in held.values()], seed)
-        if not failures:
-            columns = [{name: vectors.keyed(work.store, c) for name, c in held.items()} for held in columns]
-            places, failures = vectors.encode(work, dataset, [c for held in columns for c in held.values()])
-        if not failures:
-            ordered = {column: [rows[key] for key in dataset.keys] for column, rows in places.items()}
-            return _Encoded(dataset, splits, roles, columns, ordered)
-        dataset = dataset.without_keys(failures)
+        try:
+            return _train(work, task, read_examples(work, task, dataset), plan, previous)
+        except PhotosFailed as failed:
+            dataset = dataset.without_keys(failed.reasons)
 
 
-def _columns(dataset: Dataset, plan: Plan, roles: np.ndarray) -> dict[tuple[str, int | None], Column]:
-    """Folds share a dictionary, unless it learns from labels."""
-    columns = {}
-    for branch in plan.branches:
-        for fold in [None, *(np.unique(roles[roles >= 0]).tolist() if branch.coder.uses_labels else ())]:
-            train = roles != protocol.TEST
-            if fold is not None:
-                train = (roles >= protocol.NEVER_HELD_OUT) & (roles != fold)
-            columns[branch.key, fold] = vectors.plan_column(dataset, branch, np.flatnonzero(train), plan.protocol.seed)
-    return columns
+def _train(
+    work: Work, task: Task[Result], examples: Examples, plan: Plan, previous: Previous | None
+) -> Outcome[Result]:
+    if previous:
+        splits = [previous.split(examples, plan.protocol)]
+        inherited = previous.share_dictionaries(work, plan.branches)
+    else:
+        splits = protocol.make_splits(examples, plan.protocol)
+        inherited = {}
+    prepare = segmentation.prepare if plan.segments else classification.prepare
+    experiments: Sequence[Experiment] = prepare(work, task, examples, splits, plan, inherited)
+
+    tests, fits = [], []
+    for experiment in experiments:
+        selection = select(plan, experiment.judge, work.runner.progress)
+        fitted = experiment.fit(selection.recipe)
+        tests.append(Tested(experiment.split, experiment.test(fitted), selection, fitted.validation))
+        fits.append(fitted)
+    return _outcome(experiments[0], fits[0], tests)
 
 
-def _model(experiment: Experiment, selection: Selection, split: Split, fit: str, explanation: Arrays) -> Model:
-    dataset, store, refit = experiment.dataset, experiment.work.store, experiment.protocol.refit
-    recipe, sharpness = selection.winner.recipe, selection.winner.sharpness
-    columns = [experiment.columns[branch.key, None] for branch in recipe.branches]
-    sources = [column.source for column in columns]
-    description = Description(classes=dataset.classes, recipe=recipe, columns=sources, sharpness=sharpness, refit=refit)
-    stages = {f"branch{index}": vectors.dictionary(store, column) for index, column in enumerate(columns)}
-    stages["classifier"] = store.get("fits", experiment.fit(recipe, everything=True) if refit else fit)[1]
-    folds = experiment.roles[explanation["photos"]]
-    stages["familiar"] = familiarity.learn(explanation["examples"], folds, selection.winner.scores)
-    stages["training"] = {"photos": fingerprints(dataset.surveys if refit else dataset.surveys[split.train])}
-    return Model(description, stages)
+def read_examples(work: Work, task: Task, dataset: Dataset) -> Examples:
+    """The photos with their targets, which workers read where the listing does not give them."""
+    reader = task.target_reader()
+    if reader is None:
+        return task.examples(dataset, None)
+    legends = {repr(photo.truth.legend.classes) for photo in dataset.photos[:1] if photo.truth}
+    column = digest("targets", task.name, sorted(legends))
+    [stored] = work.stored_rows("reading labels", [column], rows_of(dataset), each(partial(_as_column, reader)))
+    return task.examples(dataset, work.store.read(*stored))
 
 
-def _point_seconds(experiment: Experiment, selection: Selection, places: dict[str, list[Place]]) -> list[float]:
-    store, costs = experiment.work.store, {}
-    for source, branch, _, key in experiment.columns.values() if selection.points else ():
-        fitting = store.get("dictionaries", source)[0]["seconds"] if branch.coder.fitted else 0
-        costs[key] = fitting + store.seconds(key, places[key])
-    return [t.seconds + sum(map(costs.__getitem__, experiment.job(t.recipe).columns)) for t in selection.points]
+def _as_column(reader: Callable[[Photo], np.ndarray], photo: Photo) -> list[np.ndarray]:
+    return [reader(photo)]
+
+
+def _outcome(first: Experiment[Result], fitted: Fitted, tests: list[Tested[Result]]) -> Outcome[Result]:
+    """The first split gives the model."""
+    dataset, selection = first.examples.dataset, tests[0].selection
+    assert selection
+
+    def whole_model(fit: Fitted, surveys: np.ndarray) -> Model:
+        model = first.model(fit)
+        return Model(model.description, model.stages, duplicates.fingerprints(surveys))
+
+    outcome = Outcome(first.task, first.examples, whole_model(fitted, dataset.surveys[first.split.train]), tests)
+    outcome.reviews = fitted.reviews
+    outcome.illustrations = fitted.illustrations
+    outcome.point_seconds = [trial.seconds + first.extraction_seconds(trial.recipe) for trial in selection.points]
+    if first.protocol.refit:
+        fitted = first.fit(selection.recipe, refit=True)
+        outcome.refitted = whole_model(fitted, dataset.surveys)
+    dataset.notes += fitted.notes
+    return outcome

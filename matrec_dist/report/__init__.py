@@ -1,1 +1,1 @@
-"""Metrics, plots and pages."""
+"""Figures, tables and pages."""

@@ -1,134 +1,127 @@
-"""``report.html`` for a classifier."""
+"""``report.html`` for a model of whole photos, with one label each or several."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from matrec_dist import metrics
+from matrec_dist.aliases import Json
 from matrec_dist.data.photos import Photo
-from matrec_dist.pipeline.selection import Selection, best
-from matrec_dist.pipeline.training import Outcome
-from matrec_dist.report import pages
-from matrec_dist.report.charts import Series, chart
-from matrec_dist.report.results import disputes, pooled
+from matrec_dist.errors import UnreadablePhoto
+from matrec_dist.model.evidence import Answer
+from matrec_dist.pipeline.outcome import Outcome
+from matrec_dist.report import charts, pages
+from matrec_dist.report.charts import Chart, Series
+from matrec_dist.report.selection import selection_view
+from matrec_dist.tasks.base import PhotoTask
+from matrec_dist.tasks.label import OneLabel
 
 MOST_THUMBNAILS = 320
+MOST_DISPUTES = 12
 GALLERIES = ("Training", "True positives", "False positives", "False negatives")
 
+#: From photos to their data URLs, or why they have none.
+Thumbnails = Callable[[list[Photo]], Sequence[str | UnreadablePhoto]]
 
-def page(outcome: Outcome, results: dict[str, Any], thumbnails: Callable[[list[Photo]], list[Any]]) -> bytes:
-    dataset, classes = outcome.dataset, outcome.model.classes
-    truth, chances = pooled(outcome)
-    predicted = chances.argmax(axis=1)
-    matrix = metrics.confusion(truth, predicted, len(classes))
-    galleries = _galleries(outcome, matrix)
-    shown = sorted({index for columns in galleries.values() for column in columns for index, _ in column})
-    pictures = dict(zip(shown, thumbnails([dataset.photos[index] for index in shown]), strict=True))
-    least, answered, right = zip(*metrics.coverage(chances.max(axis=1), predicted == truth), strict=True)
-    titles = [f"confidence of {value:.2f} or more" for value in least]
-    curve = Series("", [100 * share for share in answered], [100 * share for share in right], titles)
-    selection = outcome.tests[0].selection
+
+class Card(NamedTuple):
+    """A photo in a gallery."""
+
+    photo: int
+    caption: str = ""
+
+
+def page(outcome: Outcome[Answer], results: Json, thumbnails: Thumbnails) -> bytes:
+    """The report, with the pictures that ``thumbnails`` draws on the workers."""
+    task, examples = outcome.task, outcome.examples
+    targets, answers = outcome.pooled()
+    galleries = _galleries(outcome, results)
+    disputes = (outcome.reviews or [])[:MOST_DISPUTES]
+    shown = {card.photo for columns in galleries.values() for cards in columns for card in cards}
+    photos = sorted(shown | {review.photo for review in disputes})
+    pictures = zip(photos, thumbnails([examples.dataset.photos[index] for index in photos]), strict=True)
+    matrix = None
+    if answers and isinstance(task, OneLabel):
+        matrix = charts.confusion(task.confusion(examples.classes, targets, answers), examples.classes)
+    coverage = _coverage(outcome)
     return pages.render(
         "classification.html",
         results=results,
-        matrix=confusion_context(matrix, classes),
-        rounds=_rounds(selection) if selection else [],
-        choices=_choices(selection) if selection else [],
-        sweep_charts=_sweep_charts(results.get("sweep", [])),
-        coverage=chart([curve], "photos answered (%)", "their accuracy (%)"),
-        coverage_rows=list(zip(least, answered, right, strict=True))[::2],
-        disputes=disputes(outcome),
+        selection=selection_view(outcome, results),
+        matrix=matrix,
+        coverage=coverage,
+        coverage_chart=_coverage_chart(coverage) if coverage else None,
+        training_rates=_training_rates(outcome),
+        plane=_plane(outcome),
+        disputes=disputes,
+        dispute_count=len(outcome.reviews or []),
         galleries=galleries,
         gallery_titles=GALLERIES,
-        pictures={index: url for index, url in pictures.items() if isinstance(url, str)},
-        photos=dataset.photos,
-        **_training(outcome),
+        pictures={index: url for index, url in pictures if isinstance(url, str)},
+        photos=examples.dataset.photos,
     )
 
 
-def confusion_context(matrix: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-    """Each row as shares, and the commonest mistakes, which stand in where there are too many classes."""
-    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
-    mistakes = shares * (1 - np.eye(len(matrix)))
-    worst = zip(*np.unravel_index(np.argsort(-mistakes, axis=None, kind="stable")[:30], matrix.shape), strict=True)
-    return {
-        "classes": classes,
-        "counts": matrix,
-        "shares": shares,
-        "worst": [(classes[a], classes[b], shares[a, b]) for a, b in worst if mistakes[a, b]],
-    }
+def _memberships(outcome: Outcome[Answer], photos: np.ndarray) -> np.ndarray:
+    assert isinstance(outcome.task, PhotoTask)
+    return outcome.task.memberships(outcome.examples.classes, outcome.examples.targets[photos])
 
 
-def _training(outcome: Outcome) -> dict[str, Any]:
-    if not outcome.explanation:
-        return {"training_rates": None, "plane": None}
-    photos, scores, plane = (outcome.explanation[name] for name in ("photos", "scores", "plane"))
-    dataset, labels = outcome.dataset, outcome.dataset.labels[photos]
-    series = [
-        Series(name, plane[own, 0].tolist(), plane[own, 1].tolist(), [dataset.photos[i].name for i in photos[own]])
-        for name, own in zip(dataset.classes, labels == np.arange(len(dataset.classes))[:, None], strict=True)
-    ]
-    return {
-        "training_rates": metrics.recalls(metrics.confusion(labels, scores.argmax(axis=1), len(series))),
-        "plane": chart(series, "first component", "second component", lines=False),
-    }
+def _coverage(outcome: Outcome[Answer]) -> list[metrics.Coverage]:
+    marks = [mark for tested in outcome.tests for mark in outcome.marks(tested)]
+    return metrics.coverage(np.array([mark.confidence for mark in marks]), np.array([mark.right for mark in marks]))
 
 
-def _rounds(selection: Selection) -> list[dict[str, Any]]:
-    kept = len(selection.winner.recipe.branches)
-    return [
-        {
-            "trials": {trial.recipe.features[-1]: trial for trial in trials},
-            "leader": best(trials).recipe.features[-1],
-            "kept": number < kept,
-        }
-        for number, trials in enumerate(selection.rounds)
-    ]
+def _coverage_chart(coverage: Sequence[metrics.Coverage]) -> Chart:
+    curve = Series(
+        "",
+        [100 * point.answered for point in coverage],
+        [100 * point.accuracy for point in coverage],
+        [f"confidence of {point.least_confidence:.2f} or more" for point in coverage],
+    )
+    return charts.chart([curve], "photos answered (%)", "their accuracy (%)")
 
 
-def _choices(selection: Selection) -> list[tuple[str, float, float, bool]]:
-    trials, chosen = selection.choices, selection.winner.recipe.options
-    varied = [key for key in chosen if any(trial.recipe.options[key] != chosen[key] for trial in trials)]
-    return [
-        (", ".join(f"{key} = {t.recipe.options[key]}" for key in varied), t.accuracy, t.log_loss, t is selection.winner)
-        for t in trials
-        if varied
-    ]
+def _training_rates(outcome: Outcome[Answer]) -> np.ndarray | None:
+    if not outcome.illustrations:
+        return None
+    truth = _memberships(outcome, outcome.illustrations["photos"])
+    return metrics.ratio((truth & outcome.illustrations["chosen"]).sum(axis=0), truth.sum(axis=0))
 
 
-def _sweep_charts(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Accuracy and time against each setting, with a line for each combination of the others."""
-    settings, charts = list(rows[0])[:-3] if rows else [], []
-    for setting in settings:
-        names, lines = list(dict.fromkeys(str(row[setting]) for row in rows)), defaultdict(list)
-        for row in rows:
-            lines[", ".join(f"{other} = {row[other]}" for other in settings if other != setting)].append(row)
-        for key, title, gain in (("validation_accuracy", "validation accuracy (%)", 100), ("seconds", "seconds", 1)):
-            series = [
-                Series(name, [names.index(str(row[setting])) for row in held], [gain * row[key] for row in held])
-                for name, held in lines.items()
-            ]
-            charts.append(chart(series, setting, title, names=names))
-    return charts
+def _plane(outcome: Outcome[Answer]) -> Chart | None:
+    if not outcome.illustrations:
+        return None
+    photos, plane = outcome.illustrations["photos"], outcome.illustrations["plane"]
+    series = []
+    for name, members in zip(outcome.examples.classes, _memberships(outcome, photos).T, strict=True):
+        titles = [outcome.examples.dataset.photos[index].name for index in photos[members]]
+        series.append(Series(name, plane[members, 0].tolist(), plane[members, 1].tolist(), titles))
+    return charts.chart(series, "first component", "second component", lines=False)
 
 
-def _galleries(outcome: Outcome, matrix: np.ndarray) -> dict[str, list[list[tuple[int, str]]]]:
-    """The first split's surest cases. With very many classes, those of the hardest."""
-    (train, test), chances, _ = outcome.tests[0]
-    classes, labels = outcome.model.classes, outcome.dataset.labels
-    order = np.argsort(-chances.max(axis=1), kind="stable")
-    test, predicted, confidence = test[order], chances.argmax(axis=1)[order], chances.max(axis=1)[order]
-    hardest = np.argsort(metrics.recalls(matrix), kind="stable")[: MOST_THUMBNAILS // len(GALLERIES)]
-    each, galleries = 2 if len(hardest) <= 40 else 1, {}
+def _galleries(outcome: Outcome[Answer], results: Json) -> dict[str, list[list[Card]]]:
+    """For each class, the first split's surest cases. With very many classes, only for the hardest."""
+    classes, first = outcome.examples.classes, outcome.tests[0]
+    train, test = first.split
+    marks = outcome.marks(first)
+    truth, training_truth = _memberships(outcome, test), _memberships(outcome, train)
+    chosen = np.array([answer.chosen for answer in first.results], bool).reshape(truth.shape)
+    probabilities = np.array([answer.probabilities for answer in first.results]).reshape(truth.shape)
+
+    recalls = np.array(results["recall"], float)
+    hardest = np.argsort(recalls, kind="stable")[: MOST_THUMBNAILS // len(GALLERIES)]
+    count = 2 if len(hardest) <= 40 else 1
+    galleries = {}
     for label in sorted(hardest):
-        actual, said = labels[test] == label, predicted == label
-        hits, false, missed = (np.flatnonzero(m)[:each] for m in (actual & said, ~actual & said, actual & ~said))
+        order = np.argsort(-probabilities[:, label], kind="stable")
+        is_it, called_it = truth[order, label], chosen[order, label]
+        hits, false, missed = order[is_it & called_it], order[~is_it & called_it], order[is_it & ~called_it][::-1]
         galleries[classes[label]] = [
-            [(int(index), "") for index in train[labels[train] == label][:each]],
-            [(int(test[i]), f"{confidence[i]:.0%} sure") for i in hits],
-            [(int(test[i]), f"is {classes[labels[test[i]]]}") for i in false],
-            [(int(test[i]), f"called {classes[predicted[i]]}") for i in missed],
+            [Card(int(index)) for index in train[training_truth[:, label]][:count]],
+            [Card(int(test[row]), f"{probabilities[row, label]:.0%} sure") for row in hits[:count]],
+            [Card(int(test[row]), f"is {marks[row].truth or 'none'}") for row in false[:count]],
+            [Card(int(test[row]), f"called {marks[row].label or 'none'}") for row in missed[:count]],
         ]
     return galleries

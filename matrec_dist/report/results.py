@@ -1,151 +1,167 @@
-"""A finished run's figures and tables."""
+"""A finished run's figures and tables, for every task."""
+
+from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from matrec_dist import metrics
-from matrec_dist.data.dataset import Dataset
-from matrec_dist.data.splits import Split
+from matrec_dist.aliases import Json
 from matrec_dist.data.tables import csv_bytes
-from matrec_dist.learners.calibration import probabilities
-from matrec_dist.pipeline.selection import Selection, Trial
-from matrec_dist.pipeline.training import Outcome
+from matrec_dist.tasks.base import Dispute, finite, prediction_columns
 
-SPLIT_COLUMNS = ("path", "truth", "split", "side", "hash", "label")
-DISPUTE_CONFIDENCE, DISPUTE_ODDS = 0.6, 4
+if TYPE_CHECKING:
+    from matrec_dist.pipeline.outcome import Outcome, Tested
+    from matrec_dist.pipeline.selection import Trial
 
-
-def prediction_columns(classes: Sequence[str]) -> list[str]:
-    return ["path", "label", "confidence", *(f"p_{name}" for name in classes)]
+SPLIT_COLUMNS = ("path", "truth", "split", "side", "hash", "label")  # those that every release has written
 
 
-def json_bytes(value: Any) -> bytes:
+class SplitRow(NamedTuple):
+    """A row of ``splits.csv``. The last three cells are a test photo's."""
+
+    path: str
+    truth: str
+    split: int
+    side: str
+    hash: str
+    label: str = ""
+    right: int = 0
+    total: int = 0
+
+
+def json_bytes(value: Json) -> bytes:
+    """The contents of a JSON file."""
     return (json.dumps(value, indent=1, allow_nan=False) + "\n").encode()
 
 
-def finite(values: Iterable[float]) -> list[float | None]:
-    return [float(value) if np.isfinite(value) else None for value in values]
-
-
-def pooled(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
-    """The truth and the probabilities of all splits' test photos."""
-    truth = np.concatenate([outcome.dataset.labels[test.split.test] for test in outcome.tests])
-    return truth, np.concatenate([test.probabilities for test in outcome.tests])
-
-
-def split_sizes(dataset: Dataset, split: Split, model: Any) -> dict[str, int]:
-    leaks = len(dataset.leaks(*split)) if len(split.train) else 0
-    return {"n_train": len(split.train) or len(model.trained_on), "n_test": len(split.test), "leaks": leaks}
-
-
-def overall(dataset: Dataset, model: Any, splits: list[dict[str, Any]], matrix: np.ndarray) -> dict[str, Any]:
-    """What every ``results.json`` holds. ``matrix`` is the confusion of all the splits together."""
-    notes = list(dict.fromkeys(dataset.notes))
-    if leaks := splits[0]["leaks"]:
-        notes.append(f"{leaks} test photos have a copy, a lookalike or a member of their group in training")
-    if untested := [name for name, row in zip(model.classes, matrix, strict=True) if not row.any()]:
-        notes.append(f"no test photos of {', '.join(untested)}")
-    return {
-        "accuracy": float(np.mean([split["accuracy"] for split in splits])),
-        "mean_class_accuracy": float(np.mean([split["mean_class_accuracy"] for split in splits])),
-        "accuracy_std": float(np.std([split["accuracy"] for split in splits], ddof=len(splits) > 1)),
-        "classes": model.classes,
+def summarise(outcome: Outcome) -> Json:
+    """The contents of ``results.json``. Where no photo could be tested, its figures are None."""
+    task, classes, model = outcome.task, outcome.examples.classes, outcome.saved_model
+    figures = [_figures(outcome, tested) for tested in outcome.tests]
+    splits = [
+        own | _sizes(outcome, tested) | _choices(tested) for own, tested in zip(figures, outcome.tests, strict=True)
+    ]
+    results: Json = {"task": task.name}
+    results |= dict.fromkeys(("accuracy", "mean_class_accuracy", "accuracy_std", task.headline))
+    results |= {"recall": [None] * len(classes), "precision": [None] * len(classes)}
+    if all(figures):
+        results |= {name: float(np.mean([own[name] for own in figures])) for name in figures[0]}
+        results["accuracy_std"] = float(np.std([own["accuracy"] for own in figures], ddof=min(1, len(figures) - 1)))
+        results |= task.pooled_figures(classes, *outcome.pooled())
+        tested_photos = len(np.unique(np.concatenate([tested.split.test for tested in outcome.tests])))
+        if task.name != "pixels":
+            results["accuracy_interval"] = list(metrics.wilson_interval(results["accuracy"], tested_photos)[1:])
+    return results | {
+        "classes": classes,
         "features": model.recipe.features,
         "classifier": model.recipe.classifier,
         "n_train": splits[0]["n_train"],
         "n_test": splits[0]["n_test"],
         "refit": model.description.refit,
-        "skipped": [item._asdict() for item in sorted(dataset.skipped)],
-        "notes": notes,
-        "recall": finite(metrics.recalls(matrix)),
-        "precision": finite(metrics.precisions(matrix)),
+        "skipped": [item._asdict() for item in sorted(outcome.examples.dataset.skipped)],
+        "notes": _notes(outcome, splits[0], results["recall"]),
         "splits": splits,
     }
 
 
-def summarise(outcome: Outcome) -> dict[str, Any]:
-    dataset, count, splits = outcome.dataset, len(outcome.model.classes), []
+def _figures(outcome: Outcome, tested: Tested) -> dict[str, float]:
+    if not tested.results:
+        return {}
+    return outcome.task.figures(outcome.examples.classes, outcome.examples.targets[tested.split.test], tested.results)
 
-    def calibration(truth: np.ndarray, chances: np.ndarray) -> dict[str, float]:
-        return {"calibration_error": metrics.calibration_error(chances.max(axis=1), chances.argmax(axis=1) == truth)}
 
-    for split, chances, selection in outcome.tests:
-        truth = dataset.labels[split.test]
-        splits.append(
-            metrics.accuracies(metrics.confusion(truth, chances.argmax(axis=1), count))
-            | calibration(truth, chances)
-            | split_sizes(dataset, split, outcome.model)
-            | (_chosen(selection) if selection else {})
+def _sizes(outcome: Outcome, tested: Tested) -> Json:
+    train, test = tested.split
+    if not len(train):  # a saved model is being evaluated
+        return {"n_train": len(outcome.model.trained_on.get("photos", ())), "n_test": len(test), "leaks": 0}
+    return {"n_train": len(train), "n_test": len(test), "leaks": len(outcome.examples.dataset.leaks(train, test))}
+
+
+def _choices(tested: Tested) -> Json:
+    if not tested.selection:
+        return {}
+    recipe = tested.selection.recipe
+    choices: Json = {"features": recipe.features, "options": recipe.options}
+    if tested.validation:
+        choices |= _validation(tested.validation.accuracy, tested.validation.log_loss)
+    if tested.selection.rounds:
+        choices["rounds"] = [[_trial(trial) for trial in trials] for trials in tested.selection.rounds]
+    return choices
+
+
+def _trial(trial: Trial) -> Json:
+    recipe = trial.recipe
+    return {"features": recipe.features, "options": recipe.options} | _validation(trial.accuracy, trial.log_loss)
+
+
+def _validation(accuracy: float, log_loss: float) -> Json:
+    return {"validation_accuracy": accuracy, "validation_log_loss": finite([log_loss])[0]}
+
+
+def _notes(outcome: Outcome, first_split: Json, recalls: Sequence[float | None]) -> list[str]:
+    notes = list(dict.fromkeys(outcome.examples.dataset.notes))
+    if first_split["leaks"]:
+        notes.append(
+            f"{first_split['leaks']} test photos have a copy, a lookalike or a member of their group in training"
         )
-    truth, chances = pooled(outcome)
-    matrix = metrics.confusion(truth, chances.argmax(axis=1), count)
-    return overall(dataset, outcome.model, splits, matrix) | calibration(truth, chances)
+    untested = [name for name, recall in zip(outcome.examples.classes, recalls, strict=True) if recall is None]
+    if not first_split["n_test"]:
+        notes.append("no photo could be spared for testing, so the model is untested")
+    elif untested:
+        notes.append(f"untested, with no test photos: {', '.join(untested)}")
+    return notes
 
 
-def _trial(trial: Trial) -> dict[str, Any]:
-    return {
-        "features": trial.recipe.features,
-        "options": trial.recipe.options,
-        "validation_accuracy": trial.accuracy,
-        "validation_log_loss": finite([trial.log_loss])[0],
-    }
-
-
-def _chosen(selection: Selection) -> dict[str, Any]:
-    rounds = [[_trial(trial) for trial in trials] for trials in selection.rounds]
-    return _trial(selection.winner) | ({"rounds": rounds} if rounds else {})
-
-
-def sweep_table(outcome: Outcome, values: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+def sweep_table(outcome: Outcome, values: Sequence[Json]) -> list[Json]:
     """A row for each point, its figures averaged over the splits. The first split's winner is saved."""
-    selections = [test.selection for test in outcome.tests if test.selection]
-    return [
-        {name: "+".join(map(str, v)) if isinstance(v, list) else v for name, v in settings.items()}
-        | {
-            "validation_accuracy": float(np.mean([each.points[index].accuracy for each in selections])),
-            "seconds": outcome.point_seconds[index],
-            "best": selections[0].points[index] is selections[0].winner,
+    selections = [tested.selection for tested in outcome.tests if tested.selection]
+    rows = []
+    for index, settings in enumerate(values):
+        row = {
+            name: "+".join(map(str, value)) if isinstance(value, list) else value for name, value in settings.items()
         }
-        for index, settings in enumerate(values)
-    ]
+        row["validation_accuracy"] = float(np.mean([selection.points[index].accuracy for selection in selections]))
+        row["seconds"] = outcome.point_seconds[index]
+        row["best"] = selections[0].points[index].recipe is selections[0].recipe
+        rows.append(row)
+    return rows
 
 
-def disputes(outcome: Outcome) -> list[tuple[str, str, str, float, float]]:
-    """Training photos whose held-out predictions confidently name another class, the surest first."""
-    selection, classes, rows = outcome.tests[0].selection, outcome.model.classes, []
-    if selection and outcome.held_out is not None:
-        chances = probabilities(selection.winner.scores, selection.winner.sharpness)
-        for index, row in zip(outcome.held_out, chances, strict=True):
-            photo, own = outcome.dataset.photos[index], float(row[outcome.dataset.labels[index]])
-            if row.max() >= max(DISPUTE_CONFIDENCE, DISPUTE_ODDS * own):
-                rows.append((photo.name, photo.label, classes[row.argmax()], float(row.max()), own))
-    return sorted(rows, key=lambda row: -row[3])
+def split_rows(outcome: Outcome) -> Iterator[SplitRow]:
+    """Each photo's side in each split."""
+    dataset = outcome.examples.dataset
+    hashes = dataset.surveys["file"].astype(str).tolist()
+    for number, tested in enumerate(outcome.tests):
+        for index in tested.split.train.tolist():
+            yield SplitRow(dataset.photos[index].name, dataset.photos[index].label, number, "train", hashes[index])
+        for index, mark in zip(tested.split.test.tolist(), outcome.marks(tested), strict=True):
+            name = dataset.photos[index].name
+            yield SplitRow(name, mark.truth, number, "test", hashes[index], mark.label, mark.right, mark.total)
 
 
 def tables(outcome: Outcome) -> dict[str, bytes]:
-    classes, photos = outcome.model.classes, outcome.dataset.photos
-    hashes = outcome.dataset.surveys["file"].astype(str)
+    """The run's CSV files, by name."""
+    photos = outcome.examples.dataset.photos
+    by_pixels = outcome.task.name == "pixels"
 
-    def predictions() -> Iterator[list[Any]]:
-        for number, (split, chances, _) in enumerate(outcome.tests):
-            for index, row in sorted(zip(split.test, chances, strict=True), key=lambda pair: photos[pair[0]].name):
-                photo = photos[index]
-                yield [photo.name, classes[row.argmax()], row.max(), *row.tolist(), photo.label, number]
+    def predictions() -> Iterator[list[object]]:
+        for number, tested in enumerate(outcome.tests):
+            names = [photos[index].name for index in tested.split.test]
+            for name, mark in sorted(zip(names, outcome.marks(tested), strict=True), key=lambda pair: pair[0]):
+                row = [name, mark.label, mark.confidence, *mark.probabilities.tolist(), mark.truth, number]
+                yield [*row, mark.right / mark.total] if by_pixels else row
 
-    def sides() -> Iterator[list[Any]]:
-        for number, (split, chances, _) in enumerate(outcome.tests):
-            for index in split.train:
-                yield [photos[index].name, photos[index].label, number, "train", hashes[index], ""]
-            for index, best in zip(split.test, chances.argmax(axis=1), strict=True):
-                yield [photos[index].name, photos[index].label, number, "test", hashes[index], classes[best]]
-
+    header = [*prediction_columns(outcome.examples.classes), "truth", "split"]
+    sides = (row if row.side == "test" else [*row[:5], "", "", ""] for row in split_rows(outcome))
     made = {
-        "predictions.csv": csv_bytes([*prediction_columns(classes), "truth", "split"], predictions()),
-        "splits.csv": csv_bytes(SPLIT_COLUMNS, sides()),
+        "predictions.csv": csv_bytes([*header, "pixel_accuracy"] if by_pixels else header, predictions()),
+        "splits.csv": csv_bytes(SplitRow._fields, sides),
     }
-    if outcome.held_out is not None:
-        made["review.csv"] = csv_bytes(["path", "label", "suggested", "confidence", "p_label"], disputes(outcome))
+    if outcome.reviews is not None:
+        rows = ([photos[index].name, photos[index].label, *dispute] for index, dispute in outcome.reviews)
+        made["review.csv"] = csv_bytes(["path", "label", *Dispute._fields], rows)
     return made

@@ -14,10 +14,10 @@ from matrec_dist.data.tables import clean
 from matrec_dist.errors import MatrecError
 from matrec_dist.pipeline.scan import scan
 from matrec_dist.pipeline.work import ComputeAll, Work, rows_of
-from matrec_dist.retrieval.analysts import Analysis
+from matrec_dist.retrieval.analysis import Analysis
 from matrec_dist.retrieval.catalogue import Catalogue, packed_texts
 
-VERSION = 1  # of the analysis
+VERSION = 2  # of the analysis
 
 
 def listed_dates(listing: Listing, day_first: bool | None) -> dict[str, int]:
@@ -50,15 +50,15 @@ def build(
     pattern: re.Pattern[str] | None,
 ) -> tuple[Catalogue, Dataset]:
     """Only photos whose content the index lacks are analysed. Nothing is committed yet."""
-    dataset, count = scan(work, listing), len(attributes["materials"]) + 1
+    dataset = scan(work, listing)
     identity = [VERSION, READER_VERSION, attributes["analyst"], attributes["tiles"]]
     columns = {part: files.digest(identity, part) for part in Analysis._fields}
     places, failures = work.fill_together("indexing", list(columns.values()), rows_of(dataset), task)
     dataset = dataset.without_keys(failures)
     if not len(dataset):
         raise MatrecError("no photo could be read" + "".join(f" ({p}: {why})" for p, why in dataset.skipped[:1]))
-    own = [places[columns["summary"]][key] for key in dataset.keys]
-    summary, segments = work.store.read(columns["summary"], own), dict[str, int]()
+    own = [places[columns["label"]][key] for key in dataset.keys]
+    segments: dict[str, int] = {}
     for part in ("vector", "map"):
         work.store.verify(columns[part], own)
     arrays = {
@@ -67,9 +67,7 @@ def build(
         "elements": packed_texts([clean(listing.cells.get(p.url, {}).get("element", "")) for p in dataset.photos]),
         "keys": np.frombuffer(bytes.fromhex("".join(dataset.keys)), np.uint8).reshape(-1, 16),
         "taken": _taken(dataset, listed, pattern),
-        "relevancy": summary[:, :count],
-        "area": summary[:, count : 2 * count].astype(np.float16),
-        "label": summary[:, -1].astype(np.uint8),
+        **{part: work.store.read(columns[part], own) for part in ("relevancy", "area", "label", "probabilities")},
         "places": np.array([(segments.setdefault(name, len(segments)), row) for name, row in own], np.int32),
     }
     return Catalogue(url, attributes | {"columns": columns, "segments": list(segments)}, arrays), dataset

@@ -36,6 +36,11 @@ class Plan:
     def branches(self) -> list[Branch]:
         return list({b.key: b for point in self.points for b in point.recipes[0].branches}.values())
 
+    @property
+    def segments(self) -> bool:
+        """Whether its candidates label pixels."""
+        return self.points[0].recipes[0].segments
+
     def config(self) -> dict[str, Any]:
         """A table that gives this plan again. It leaves out what differs among a sweep's points."""
         seen = defaultdict(list)
@@ -82,9 +87,10 @@ def make_plan(command: Command, preset: str | None, config: layers.Config, flags
             raise UsageError(f"{fixed[0]} cannot vary, since all points are judged on the same photos")
         points.append(Point(values, resolver.recipes(items + varied)))
     resolver.refuse_unused(items + varied)
-    for recipe in (recipe for point in points for recipe in point.recipes if recipe.segments):
-        if command != "train" or len(points[0].recipes) > 1:
-            raise UsageError(f"{recipe.classifier} labels pixels; use train, with one value for each setting")
+    recipes = [recipe for point in points for recipe in point.recipes]
+    if len({recipe.segments for recipe in recipes}) > 1:
+        raise UsageError("a sweep cannot mix classifiers of whole photos with those of pixels")
+    for recipe in recipes:
         if recipe.classifier == "tokens" and (recipe.branches[1:] or recipe.branches[0].scales[1:]):
             raise UsageError("the tokens classifier takes one feature at one scale, such as deep-tokens")
     return Plan(command, preset, protocol, points, vary)

@@ -46,6 +46,11 @@ class Branch(BaseModel):
     def coder(self) -> Encoding:
         return ENCODINGS[self.encoding](**self.encoding_options)
 
+    @property
+    def words(self) -> int:
+        """The size of its dictionary; 0 if it has none."""
+        return self.encoding_options.get("words", 0)
+
     @cached_property
     def descriptor_key(self) -> str:
         """Everything but the photo that decides the descriptors."""
@@ -85,3 +90,12 @@ class Recipe(BaseModel):
     @property
     def features(self) -> list[str]:
         return [branch.name for branch in self.branches]
+
+    @property
+    def size(self) -> int:
+        """The working size, which all the branches share."""
+        return self.branches[0].size
+
+    def with_branches(self, branches: list[Branch]) -> "Recipe":
+        """The same classifier on other features."""
+        return self.model_copy(update={"branches": branches})

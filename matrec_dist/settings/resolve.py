@@ -53,7 +53,7 @@ def attached(recipe: Recipe, own: Mapping[str, Feature], placement: Mapping[str,
                 f"the model needs the feature {branch.feature}; install the package that provides it, "
                 "or pass its function: load(path, features=[...])"
             ) from None
-        if feature.version != branch.version:
+        if not custom.is_same_version(branch.version, feature.version):
             raise MatrecError(f"the feature {branch.feature} has changed since the model was trained; train again")
         options = branch.options | ({"device": "auto", **placement} if feature.pin else {})
         coding = checked(ENCODINGS[branch.encoding], branch.encoding_options, branch.name)

@@ -1,15 +1,24 @@
 """``model.matrec``: a zipped Zarr group of arrays and JSON, with a format version."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 from matrec_dist import files
+from matrec_dist.aliases import Json
 from matrec_dist.errors import DamagedFile, MatrecError, UsageError
 from matrec_dist.store import archive
 from matrec_dist.store.archive import Arrays
 
-FORMAT = 1
+FORMAT = 2
 NAME = "model.matrec"
+
+
+class Saved(NamedTuple):
+    """What a model file holds."""
+
+    version: int
+    attributes: Json
+    arrays: dict[str, Arrays]  #: by stage
 
 
 def locate(model: files.Location) -> str:
@@ -24,29 +33,32 @@ def locate(model: files.Location) -> str:
     return url
 
 
-def pack(description: Mapping[str, Any], stages: Mapping[str, Arrays]) -> bytes:
-    """Each stage's arrays are saved as ``<stage>.<name>``."""
-    return archive.pack({"matrec_model": FORMAT, **description}, by_name(stages))
+def pack(attributes: Json, arrays: Mapping[str, Arrays]) -> bytes:
+    """The file's bytes. Each stage's arrays are saved as ``<stage>.<name>``."""
+    return archive.pack({"matrec_model": FORMAT, **attributes}, flatten(arrays))
 
 
-def read(url: str) -> tuple[dict[str, Any], dict[str, Arrays]]:
+def read(url: str) -> Saved:
+    """The file's contents, in whichever released format it has."""
     with archive.opened(url) as opened:
-        description = dict(opened.attributes)
-        version = description.pop("matrec_model", None)
+        attributes = dict(opened.attributes)
+        version = attributes.pop("matrec_model", None)
         if not isinstance(version, int) or version < 1:
             raise DamagedFile(url, "it is not a model")
         if version > FORMAT:
             raise MatrecError(f"{url} has model format {version}, from a newer matrec; upgrade matrec")
-        return description, by_stage({name: opened[name] for name in opened.names})
+        return Saved(version, attributes, unflatten({name: opened[name] for name in opened.names}))
 
 
-def by_name(stages: Mapping[str, Arrays]) -> Arrays:
-    return {f"{stage}.{name}": array for stage, held in stages.items() for name, array in held.items()}
+def flatten(groups: Mapping[str, Arrays]) -> Arrays:
+    """Groups of arrays as one, in which each is named ``<group>.<name>``."""
+    return {f"{group}.{name}": array for group, arrays in groups.items() for name, array in arrays.items()}
 
 
-def by_stage(arrays: Arrays) -> dict[str, Arrays]:
-    stages: dict[str, Arrays] = {}
+def unflatten(arrays: Arrays) -> dict[str, Arrays]:
+    """The inverse of `flatten`."""
+    groups: dict[str, Arrays] = {}
     for full_name, array in arrays.items():
-        stage, name = full_name.split(".", 1)
-        stages.setdefault(stage, {})[name] = array
-    return stages
+        group, _, name = full_name.partition(".")
+        groups.setdefault(group, {})[name] = array
+    return groups

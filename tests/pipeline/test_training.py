@@ -20,10 +20,7 @@ def test_the_greedy_search_stops_when_nothing_helps_and_breaks_ties_by_order():
 
     def score(sets):
         merits = [sum(worth[branch.name] for branch in chosen) for chosen in sets]
-        return [
-            Trial(recipe.model_copy(update={"branches": s}), m, m, 0, 1, None, 0)
-            for s, m in zip(sets, merits, strict=True)
-        ]
+        return [Trial(recipe.with_branches(s), m, m, 0, 0) for s, m in zip(sets, merits, strict=True)]
 
     winner, rounds = greedy_search(recipe.branches, score, matrec.Progress())
     assert winner.recipe.features == ["jet", "sift", "color"]
@@ -141,8 +138,10 @@ def test_bad_blank_and_conflicting_photos_do_not_stop_a_run(photos, tmp_path):
     save(data / "lonely/1.png", texture("reeds", 0))
     results = matrec.train(data, tmp_path / "run", **QUICK | {"features": "color,edge-slice"}).results
     skipped = [item["path"].removeprefix(f"{data}/") for item in results["skipped"]]
-    assert skipped == ["bands/cut.png", "blobs/0.png", "grain/twin.png", "lonely/1.png"]
-    assert results["n_train"] + results["n_test"] == 36
+    assert skipped == ["bands/cut.png", "blobs/0.png", "grain/twin.png"]
+    assert ";" in results["skipped"][1]["reason"]
+    assert results["n_train"] + results["n_test"] == 37
+    assert "untested, with no test photos: lonely" in results["notes"]
 
 
 def test_folds_test_every_photo_once_and_compare_pairs_them(photos, tmp_path):
@@ -153,8 +152,7 @@ def test_folds_test_every_photo_once_and_compare_pairs_them(photos, tmp_path):
     good, poor = matrec.compare(tmp_path / "good", tmp_path / "poor")
     assert poor["low"] < poor["difference"] == pytest.approx(poor["accuracy"] - good["accuracy"])
     assert poor["high"] < 0
-    with pytest.raises(matrec.UsageError, match="different splits"):
-        matrec.compare(tmp_path / "poor", tmp_path / "other")
+    assert matrec.compare(tmp_path / "poor", tmp_path / "other")[1]["n_test"] == 36
 
 
 def test_leaving_out_each_group(photos, tmp_path):

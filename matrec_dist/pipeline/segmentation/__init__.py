@@ -1,1 +1,1 @@
-"""The stages that train, test and apply a segmenter."""
+"""Fitting the stages of a segmenter."""
