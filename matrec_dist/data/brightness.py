@@ -1,11 +1,11 @@
 """Which stored values are black and white, in pictures of more than 8 bits."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from matrec_dist.data.rasters import Range
-from matrec_dist.errors import UnreadablePhoto
 
 OUTLIERS = 0.001  # the share of the values at either end that decides nothing
 
@@ -28,8 +28,8 @@ def extent(values: np.ndarray) -> Range:
 
 def is_widened(values: np.ndarray) -> bool:
     """Whether these are 8-bit values that were multiplied by 257 to fill 16 bits, but for a few."""
-    lit = np.count_nonzero(values)
-    return values.dtype == np.uint16 and lit > 0 and np.count_nonzero(values % 257) <= 0.01 * lit
+    lit = int(np.count_nonzero(values))
+    return values.dtype == np.uint16 and lit > 0 and int(np.count_nonzero(values % 257)) <= 0.01 * lit
 
 
 def is_full_scale(value: float) -> bool:
@@ -95,10 +95,18 @@ def suits(known: Range, values: np.ndarray) -> bool:
     return not (known[1] >= 255 and low >= -1 and high <= 2)
 
 
-def stepped_range(low: float, high: float, *, fractional: bool, widened: bool) -> Range:
-    """The rule of reader 1: white is 1 for floats that stay near it, else the least bit depth that holds them."""
-    if not (low >= -0.25 and high <= 65535):
-        raise UnreadablePhoto(f"pixel values run from {low:g} to {high:g}; scale them to 0-1 or 0-255")
+def stepped_range(parts: Iterable[np.ndarray]) -> Range | None:
+    """The rule of reader 1, from all of a picture's values; nothing for values that it refused.
+
+    White is 1 for floats that stay near it, and else the least of 8, 10, 12 and 16 bits that holds them.
+    """
+    low, high, fractional, widened = 0.0, 0.0, False, True
+    for values in parts:
+        low, high = min(low, float(values.min(initial=0))), max(high, float(values.max(initial=0)))
+        fractional = values.dtype.kind == "f"
+        widened = widened and values.itemsize > 1 and not (values % 257).any()
+    if low < -0.25 or high > 65535:
+        return None
     if fractional and high <= 2:
         return 0, 1
     if widened and high > 255:

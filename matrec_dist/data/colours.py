@@ -20,7 +20,7 @@ def to_srgb(colour: np.ndarray, profile: bytes | None) -> np.ndarray:
     rgb = np.empty((*colour.shape[:2], 3), np.uint8)
     step = max(1, _PIXELS_AT_ONCE // colour.shape[1])
     for top in range(0, len(colour), step):
-        rgb[top : top + step] = transform.apply(Pillow.fromarray(colour[top : top + step]))
+        rgb[top : top + step] = np.asarray(transform.apply(Pillow.fromarray(colour[top : top + step])))
     return rgb
 
 

@@ -1,48 +1,45 @@
-"""Files and arrays to upright sRGB pixels."""
+"""Stored values to upright sRGB pixels and their mask, whole or by window."""
 
-import io
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime
-from functools import lru_cache
-from typing import IO, NamedTuple
+from dataclasses import replace
+from functools import cached_property
+from typing import IO, TYPE_CHECKING, NamedTuple
 
-import cv2
 import numpy as np
-import pillow_heif
-from PIL import ExifTags, ImageCms, UnidentifiedImageError
-from PIL import Image as Pillow
 
-from matrec_dist.errors import UnreadablePhoto
+from matrec_dist.data import brightness, colours, formats, rasters
+from matrec_dist.data.formats import SOFTWARE  # noqa: F401
+from matrec_dist.data.pillow_raster import PillowRaster
+from matrec_dist.data.rasters import PIXELS_AT_ONCE, Header, Range, Raster, turned, upright
+from matrec_dist.data.reader import DEFAULT_READER, Reader
+from matrec_dist.data.tiff import TiffRaster
+from matrec_dist.errors import NoEvidence, UnreadablePhoto
+from matrec_dist.features.image import Image, resize, resize_mask
 
-MAX_PIXELS = 256_000_000
+if TYPE_CHECKING:
+    from matrec_dist.data.masks import Mask
+
 LARGE = 4_000_000  # pixels, from which decoding a photo costs more than describing it
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "AVIF", "HEIF", "GIF", "PPM")
-SOFTWARE = "matrec"  # marks the PNGs that we write, so that they are never taken for photos
+MAX_TILED_PIXELS = 4_000_000_000  # that are decoded to make one reduced picture of a tiled TIFF
+_STRIP_PIXELS = 2_000_000
+_SAMPLE_PIXELS = 250_000
+_OWN_RANGE = (
+    "some pictures have more than 8 bits, and neither they nor the model state their range, so each is scaled by "
+    "its own brightness; --set range=BLACK,WHITE decides"
+)
+_OLD_READER = (
+    "this model predates recorded ranges, so pictures of more than 8 bits are read as they were then, and their "
+    "brightness hangs on their highest value; train it again, or give --set range=BLACK,WHITE"
+)
+SPARE_BANDS = "some pictures have more bands than are shown, and the first are used; --set bands=3,2,1 picks others"
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-if Pillow.MAX_IMAGE_PIXELS:
-    Pillow.MAX_IMAGE_PIXELS = max(Pillow.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
-
-class Decoded(NamedTuple):
-    pixels: np.ndarray  #: upright, ``(rows, columns)`` or with 2 to 4 channels; perhaps already reduced
-    shape: tuple[int, int]  #: rows and columns of the upright photo at full size
-    profile: bytes | None = None  #: an ICC profile still to be applied
-    exif: Pillow.Exif | None = None
-    lossy: bool = False
-    ours: bool = False
-
-    @property
-    def taken(self) -> datetime | None:
-        """The EXIF capture time."""
-        if not self.exif:
-            return None
-        with suppress(Exception):  # cameras write all sorts here, and none of it spoils the photo
-            text = self.exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
-            return datetime.strptime(text.strip("\0 ")[:19], "%Y:%m:%d %H:%M:%S")
-        return None
+def open_raster(stream: IO[bytes], url: str = "", page: int = 0, stamp: str = "") -> Raster:
+    """Read a file's header. ``page`` and ``stamp`` are as for `TiffRaster`."""
+    kind = formats.format_of(stream, url)
+    if kind.name == "TIFF":
+        return TiffRaster(stream, page, stamp)
+    return PillowRaster(stream, kind)
 
 
 def working_shape(shape: tuple[int, int], size: int | None) -> tuple[int, int]:
@@ -53,125 +50,273 @@ def working_shape(shape: tuple[int, int], size: int | None) -> tuple[int, int]:
     return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
 
 
-@contextmanager
-def opened(stream: IO[bytes]) -> Iterator[Pillow.Image]:
-    """Read the header, and turn whatever the decoder raises into one plain reason."""
-    too_large = UnreadablePhoto(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; reduce it first")
-    try:
-        with warnings.catch_warnings(action="ignore"), Pillow.open(stream, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            yield image
-    except (UnreadablePhoto, MemoryError):
-        raise
-    except Pillow.DecompressionBombError:
-        raise too_large from None
-    except UnidentifiedImageError:
-        raise UnreadablePhoto("not a JPEG, PNG, TIFF, BMP, WebP, AVIF or HEIC image") from None
-    except Exception as error:
-        raise UnreadablePhoto(f"damaged or truncated ({' '.join(str(error).split())})") from None
-
-
-def is_image(stream: IO[bytes]) -> bool:
-    with suppress(UnreadablePhoto), opened(stream):
-        return True
-    return False
-
-
-def decode(data: bytes, size: int | None, *, grey: bool = False, if_large: int | None = None) -> Decoded:
-    """Decode at no less than the working size, or ``if_large`` for a `LARGE` photo. JPEGs skip finer detail."""
-    if not data:
-        raise UnreadablePhoto("the file is empty")
-    with opened(io.BytesIO(data)) as image:
-        full = image.height, image.width
-        size = if_large if if_large and image.height * image.width >= LARGE else size
-        deep = _has_deep_colour(image)
-        image.draft("L" if grey else None, working_shape(full, size)[::-1])
-        drafted = image.height, image.width
-        image.load()
-        exif, profile = image.getexif(), image.info.get("icc_profile")
-        if deep:
-            pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-            assert pixels is not None
-            pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
-        elif image.mode == "CMYK" and profile and (transform := _transform(profile, "CMYK")):
-            pixels, profile = np.asarray(transform.apply(image)), None
-        elif image.mode.startswith(("I", "F")):
-            pixels = np.asarray(image)
-        else:
-            mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * image.has_transparency_data
-            pixels = np.asarray(image if image.mode == mode else image.convert(mode))
-        pixels = _upright(pixels, exif.get(ExifTags.Base.Orientation))
-        shape = full if pixels.shape[:2] == drafted else full[::-1]
-        if drafted[0] == drafted[1] and exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
-            shape = full[::-1]
-        lossy, ours = image.format in ("JPEG", "MPO"), image.info.get("Software") == SOFTWARE
-        return Decoded(pixels, shape, profile, exif, lossy, ours)
-
-
-def _has_deep_colour(image: Pillow.Image) -> bool:
-    """Pillow keeps only the high byte of 16-bit colour, which would leave 10-bit data nearly black."""
-    if image.format == "TIFF" and image.mode in ("RGB", "RGBA"):
-        return 16 in image.tag_v2.get(ExifTags.Base.BitsPerSample, ())  # type: ignore[attr-defined]
-    return image.format == "PNG" and image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args)  # type: ignore[attr-defined]
-
-
-def _upright(pixels: np.ndarray, orientation: int | None) -> np.ndarray:
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
-
-
-def from_array(array: np.ndarray) -> Decoded:
-    """Grey, grey with alpha, RGB or RGBA, channels last."""
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[..., 0]
-    shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)
-    if not shaped or not array.size or array.dtype.kind not in "buif":
+def require_same_shape(what: str, shape: tuple[int, ...], photo: tuple[int, ...]) -> None:
+    """Refuse a mask or labels of another size than their photo."""
+    if shape != photo:
         raise UnreadablePhoto(
-            f"an array must hold numbers as (rows, columns) or (rows, columns, 1 to 4 channels), "
-            f"not {array.dtype} {array.shape}"
+            f"{what} is {shape[1]}x{shape[0]} but the upright photo is {photo[1]}x{photo[0]}; "
+            "export it at the photo's size"
         )
-    return Decoded(array, array.shape[:2])
 
 
-def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """uint8 grey or RGB, and which pixels are opaque, where some are not."""
-    if pixels.ndim == 2 or pixels.shape[2] == 3:
-        return to_uint8(pixels), None
-    opaque = to_uint8(pixels[..., -1]) >= 128
-    colour = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
-    return to_uint8(colour), None if opaque.all() else opaque
+class Piece(NamedTuple):
+    """Some of a picture, in 8 bits and not yet upright."""
+
+    colour: np.ndarray  #: grey or RGB
+    valid: np.ndarray | None  #: which pixels are opaque and hold data, unless all do
 
 
-def to_uint8(values: np.ndarray) -> np.ndarray:
-    """White is 1 for floats that stay near it; else the least of 8, 10, 12 and 16 bits that holds them."""
-    if values.dtype == np.uint8:
+class Picture:
+    """An open picture, read by a `Reader`'s rules.
+
+    Parameters
+    ----------
+    raster
+        Its stored values.
+    reader
+        The bands and the range.
+    mask
+        The region of interest, if one was drawn.
+    """
+
+    def __init__(self, raster: Raster, reader: Reader = DEFAULT_READER, mask: "Mask | None" = None) -> None:
+        if reader.version == 1:
+            raster.header = _as_first_read(raster.header)
+        self.raster, self.reader, self.mask = raster, reader, mask
+        self._held: np.ndarray | None = None
+        if mask:
+            require_same_shape(mask.name, mask.picture.header.shape, self.header.shape)
+
+    @property
+    def header(self) -> Header:
+        """What the file says about it."""
+        return self.raster.header
+
+    @property
+    def bands(self) -> tuple[int, ...]:
+        """The ones that are shown, from 0."""
+        chosen, header = self.reader.bands, self.header
+        if not chosen or (header.bands == 1 and header.format != "TIFF" and max(chosen) <= 3):  # grey among colour
+            return header.colours
+        if max(chosen) > header.bands:
+            raise UnreadablePhoto(f"has {header.bands} bands, but the setting `bands` asks for band {max(chosen)}")
+        return tuple(band - 1 for band in chosen)
+
+    def whole(self, size: int | None) -> Image:
+        """All of it, with its longer side at most ``size``. Finer detail is gone for later calls.
+
+        Raises
+        ------
+        UnreadablePhoto
+            If it is damaged or too large, or as `NoEvidence` if no pixel is inside its mask.
+        """
+        shape = working_shape(self.header.shape, size)
+        self.coarsen(shape)
+        piece = self.reduced(shape)
+        inside = _both(piece.valid, self.mask.whole(shape) if self.mask else None)
+        if inside is not None and not inside.any():
+            raise NoEvidence("no evidence: its mask is empty, or it is wholly transparent or without data")
+        return self._image(piece.colour, inside)
+
+    def window(self, rows: slice, columns: slice) -> Image:
+        """Part of the upright picture at full size. A tiled TIFF may be of any size.
+
+        The slices are clipped to the picture. Every window has the same range, and may be wholly outside the mask.
+        """
+        orientation = self.header.orientation
+        colour, valid = self.piece(*rasters.stored_window(rows, columns, self.header.shape, orientation))
+        drawn = self.mask.window(rows, columns) if self.mask else None
+        inside = _both(None if valid is None else upright(valid, orientation), drawn)
+        return self._image(np.ascontiguousarray(upright(colour, orientation)), inside)
+
+    def _image(self, colour: np.ndarray, inside: np.ndarray | None) -> Image:
+        profile = self.header.profile if self.bands == self.header.colours else None
+        return Image(colours.to_srgb(colour, profile), None if inside is None else np.ascontiguousarray(inside))
+
+    def coarsen(self, shape: tuple[int, int], *, grey: bool = False) -> None:
+        """Prepare to read it all at the upright ``shape``, or refuse if that is too much."""
+        header = self.header
+        rasters.require_within_limit(shape)
+        if not header.tile:
+            rasters.require_within_limit(header.shape)
+        if header.area > rasters.MAX_PIXELS:
+            self.range  # noqa: B018  (found at full size, as for windows)
+        self.raster.coarsen(turned(shape, header.orientation), grey=grey)
+        rasters.require_within_limit(self.raster.shape, MAX_TILED_PIXELS)
+
+    def strips(self) -> Iterator[tuple[slice, slice]]:
+        """Windows that cover the stored pixels from top to bottom, each small enough to hold."""
+        height, width = self.raster.shape
+        step = height if height * width <= PIXELS_AT_ONCE else max(1, _STRIP_PIXELS // width)
+        if self.header.tile and self.header.tile[0] * width <= PIXELS_AT_ONCE:
+            step += -step % self.header.tile[0]
+        for top in range(0, height, step):
+            yield slice(top, min(top + step, height)), slice(0, width)
+
+    def reduced(self, shape: tuple[int, int]) -> Piece:
+        """All of it, upright and at ``shape``. A large picture is narrowed strip by strip, as it is read."""
+        strips, orientation = list(self.strips()), self.header.orientation
+        if len(strips) == 1:
+            colour, valid = self.piece(*strips[0])
+        else:
+            narrow = self.raster.shape[0], turned(shape, orientation)[1]
+            colour, valid = np.empty(narrow if len(self.bands) == 1 else (*narrow, 3), np.uint8), None
+            for rows, columns in strips:
+                piece, piece_shape = self.piece(rows, columns), (rows.stop - rows.start, narrow[1])
+                colour[rows] = resize(piece.colour, piece_shape)
+                if piece.valid is not None:
+                    valid = np.ones(narrow, bool) if valid is None else valid
+                    valid[rows] = resize_mask(piece.valid, piece_shape)
+        inside = None if valid is None else resize_mask(upright(valid, orientation), shape)
+        return Piece(resize(upright(colour, orientation), shape), inside)
+
+    def piece(self, rows: slice, columns: slice) -> Piece:
+        """A window of the stored pixels. Those without data are black."""
+        values, count = self.values(rows, columns), len(self.bands)
+        colour = values[..., :count]
+        has_data = _both(self._has_data(colour), None if self.reader.version == 1 else self.raster.valid(rows, columns))
+        if self.header.deep:
+            colour = brightness.to_uint8(colour, *self.range)
+        if self.header.white_is_zero:
+            colour = ~colour
+        if has_data is not None:
+            colour = colour * has_data[..., None]
+        valid = has_data
+        if values.shape[2] > count:
+            alpha = brightness.to_uint8(values[..., count], 0, self._opaque) if self.header.deep else values[..., count]
+            valid = _both(valid, alpha >= 128)
+            if self.header.premultiplied:
+                colour = brightness.to_uint8(colour / np.maximum(alpha, 1, dtype=np.float32)[..., None], 0, 1)
+        if count == 2:
+            colour = np.dstack([colour, np.zeros_like(colour[..., 0])])
+        return Piece(colour[..., 0] if count == 1 else colour, None if valid is None or valid.all() else valid)
+
+    def values(self, rows: slice, columns: slice) -> np.ndarray:
+        """The stored values of the shown bands, and then of the alpha band if there is one."""
+        bands, alpha = self.bands, self.header.alpha
+        if self._held is not None:
+            return self._held[rows, columns]
+        values = self.raster.values(rows, columns, bands if alpha is None or alpha in bands else (*bands, alpha))
+        if values.shape[:2] == self.raster.shape:
+            self._held = values
         return values
-    low, high = float(values.min()), float(values.max())
-    if not (low >= -0.25 and high <= 65535):
-        raise UnreadablePhoto(f"pixel values run from {low:g} to {high:g}; scale them to 0-1 or 0-255")
-    if values.dtype.kind in "bf" and high <= 2:
-        white = 1
-    elif high > 255 and not (values % 257).any():  # 8 bits widened to 16, however dark
-        white = 65535
-    else:
-        white = next(top for top in (255, 1023, 4095, 65535) if high < top + 1)
-    return np.rint(values.astype(np.float32) * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+
+    def _has_data(self, colour: np.ndarray) -> np.ndarray | None:
+        finite = np.isfinite(colour).all(axis=2) if colour.dtype.kind == "f" else None
+        if self.header.nodata is None:
+            return finite
+        with np.errstate(over="ignore"):
+            return _both(finite, (colour != self.header.nodata).any(axis=2))
+
+    @cached_property
+    def _sample(self) -> np.ndarray:
+        """``(n, bands)`` values, as `values` gives them, of pixels that hold data all over the picture."""
+        height, width = self.raster.shape
+        if height * width <= PIXELS_AT_ONCE:
+            return self._with_data(slice(0, height), slice(0, width), _SAMPLE_PIXELS)
+        for count in (8, 32):  # the finer grid is for a map that is mostly empty
+            windows = rasters.sample_windows(self.raster.shape, count, tiled=bool(self.header.tile))
+            sample = np.concatenate([self._with_data(*window, _SAMPLE_PIXELS // count) for window in windows])
+            if len(sample) >= _SAMPLE_PIXELS // 10:
+                break
+        return sample
+
+    def _with_data(self, rows: slice, columns: slice, most: int | None = None) -> np.ndarray:
+        values = self.values(rows, columns)
+        pixels = values.reshape(-1, 1, values.shape[2])
+        if most:
+            pixels = pixels[:: len(pixels) // most | 1]
+        has_data = self._has_data(pixels[..., : len(self.bands)])
+        return pixels[:, 0] if has_data is None else pixels[has_data]
+
+    @cached_property
+    def _shown_sample(self) -> np.ndarray:
+        values = self._sample[:, : len(self.bands)].ravel()
+        with np.errstate(over="ignore"):
+            return values if self.header.nodata is None else values[values != self.header.nodata]
+
+    @cached_property
+    def _opaque(self) -> float:
+        """The alpha band's full value, which maps often leave at 255 whatever their depth."""
+        highest = float(np.nanmax(self._sample[:, -1], initial=0))
+        return next((top for top in (1, 255, 1023, 4095) if highest <= top), 65535)
+
+    @cached_property
+    def _full_scale(self) -> Range | None:
+        """The range of an ordinary photo that is merely stored in more bits. It says nothing about other files."""
+        if self.header.dtype == "bool":
+            return 0, 1
+        if self.header.dtype == "uint16" and not self._tagged:
+            return (0, 65535) if self.header.profile or brightness.is_widened(self._shown_sample) else None
+        return None
+
+    @cached_property
+    def _tagged(self) -> Range | None:
+        """The range in the file's tags, unless they only repeat its highest value."""
+        stated = self.header.range
+        if stated is None or brightness.is_full_scale(stated[1]):
+            return stated
+        small = self.header.area <= PIXELS_AT_ONCE
+        values = self._with_data(*next(self.strips()))[:, : len(self.bands)] if small else self._shown_sample
+        return None if values.size and np.isclose(values.max(), stated[1], rtol=1e-6, atol=0) else stated
+
+    @property
+    def extent(self) -> Range | None:
+        """What this picture tells about the range of others like it; nothing for an ordinary photo."""
+        if not self.header.deep or self._full_scale:
+            return None
+        return self._tagged or brightness.extent(self._shown_sample)
+
+    @cached_property
+    def _known_range(self) -> Range | None:
+        reader = self.reader
+        if not self.header.deep:
+            return 0, 255
+        if reader.range_given and self.header.dtype != "bool":
+            return reader.range
+        if reader.version == 1:
+            return None
+        fitted = reader.range if reader.range and brightness.suits(reader.range, self._shown_sample) else None
+        return self._tagged or self._full_scale or fitted
+
+    @cached_property
+    def range(self) -> Range:
+        """Black and white: as the user set them, else the file's, else the model's, else from its own values."""
+        if self._known_range:
+            return self._known_range
+        if self.reader.version == 1:
+            stepped = brightness.stepped_range(self._with_data(*strip)[:, : len(self.bands)] for strip in self.strips())
+            if stepped:
+                return stepped
+        black, white = brightness.own_range(self._shown_sample, colour=len(self.bands) == 3)
+        if self.header.format == "array" and black < -0.25:  # normalised for a network, most likely
+            raise UnreadablePhoto(f"pixel values run from {black:g} to {white:g}; scale them to 0-1 or 0-255")
+        return black, white
+
+    @property
+    def has_spare_bands(self) -> bool:
+        """Whether the first bands are shown only because nothing said which."""
+        header, count = self.header, len(self.header.colours)
+        has_more = header.bands > count + (header.alpha is not None)
+        return has_more and not self.reader.bands and header.colours == tuple(range(count))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The choices that were made for want of a setting, in words that suit any number of pictures."""
+        notes = [SPARE_BANDS] if self.has_spare_bands else []
+        if self._known_range is None:
+            notes.append(_OLD_READER if self.reader.version == 1 else _OWN_RANGE)
+        return tuple(notes)
 
 
-def to_srgb(colour: np.ndarray, profile: bytes | None) -> np.ndarray:
-    transform = _transform(profile, "L" if colour.ndim == 2 else "RGB") if profile else None
-    if transform:
-        return np.asarray(transform.apply(Pillow.fromarray(colour)))
-    return cv2.cvtColor(colour, cv2.COLOR_GRAY2RGB) if colour.ndim == 2 else colour
+def _as_first_read(header: Header) -> Header:
+    """What reader 1 made of a header."""
+    nodata = header.nodata if header.nodata is not None and not 0 <= header.nodata <= 65535 else None
+    shown = (0,) if header.channel_stack else header.colours
+    return replace(header, nodata=nodata, colours=shown, white_is_zero=header.white_is_zero and not header.deep)
 
 
-@lru_cache(maxsize=16)
-def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """Nothing for sRGB itself, nor for a profile that is broken, which viewers ignore too."""
-    with suppress(ImageCms.PyCMSError, OSError):
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if not ImageCms.getProfileDescription(source).startswith(("sRGB IEC", "sRGB built-in")):
-            return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-    return None
+def _both(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second

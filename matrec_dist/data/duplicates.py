@@ -36,7 +36,8 @@ def equal_pairs(values: np.ndarray, among: np.ndarray | None = None) -> np.ndarr
 
 def identical_pairs(surveys: np.ndarray) -> np.ndarray:
     """Index pairs of surveyed photos with the same bytes or the same pixels, under the same mask."""
-    return np.concatenate([equal_pairs(surveys["key"]), equal_pairs(surveys["pixels"], surveys["look"].any(axis=1))])
+    has_look = np.asarray(surveys["look"].any(axis=1))
+    return np.concatenate([equal_pairs(surveys["key"]), equal_pairs(surveys["pixels"], has_look)])
 
 
 def lookalike_pairs(surveys: np.ndarray) -> np.ndarray:
@@ -81,7 +82,7 @@ def matches(asked: Looks, known: Looks) -> np.ndarray:
     turns, places = np.divmod(near[:, 0], len(asking))
     pairs = np.stack([asking[places], knowing[near[:, 1]]], axis=1)
     agree = np.ones(len(pairs), bool)
-    sketched = asked.sketches.any(axis=(1, 2))[pairs[:, 0]]
+    sketched = np.asarray(asked.sketches.any(axis=(1, 2)))[pairs[:, 0]]
     for turn in np.unique(turns[sketched]).tolist():
         doubtful = np.flatnonzero(sketched & (turns == turn))
         for start in range(0, len(doubtful), _PAIRS_AT_ONCE):

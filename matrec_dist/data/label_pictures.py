@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageOps
 
-from matrec_dist.data import decoding, tiff
+from matrec_dist.data import formats, tiff
 from matrec_dist.errors import UnreadablePhoto
 
 CLEAR = -1  # stands for a transparent pixel, NaN or a negative value
@@ -107,8 +107,8 @@ def read(content: bytes, page: int = 0) -> LabelPicture:
         return _from_array(_npy_array(content))
     if tiff.is_tiff(content):
         return _from_tiff(content, page)
-    with decoding.opened(io.BytesIO(content)) as image:
-        packing = str(image.tile[0].args) if image.format == "PNG" else ""  # type: ignore[attr-defined]
+    with formats.opened(io.BytesIO(content)) as image:
+        packing = str(image.tile[0].args) if image.format == "PNG" else ""
         if packing.endswith("A;16B") or packing == "RGB;16B":  # Pillow would keep only the high bytes
             deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
             assert deep is not None

@@ -1,161 +1,274 @@
-"""A photo with its mask and labels, and the one way in which it is read."""
+"""A photo in a file, with its mask and labels, and the one way in which they are read."""
 
 import base64
+import hashlib
+import io
 import json
-from dataclasses import dataclass
-from typing import NamedTuple
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import IO, NamedTuple
 
 import cv2
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.data import annotations, decoding
+from matrec_dist.data import annotations, formats, tiff
 from matrec_dist.data.annotations import Annotation
-from matrec_dist.data.decoding import Decoded
-from matrec_dist.errors import NoEvidence, UnreadablePhoto
-from matrec_dist.features.image import Image, resize, resize_mask
+from matrec_dist.data.decoding import Picture, open_raster, require_same_shape, working_shape
+from matrec_dist.data.masks import Mask, naming
+from matrec_dist.data.rasters import require_within_limit
+from matrec_dist.data.sources import ArrayPhoto, Loaded, Source
+from matrec_dist.errors import DamagedFile, UnreadablePhoto
+from matrec_dist.features.image import Image
 
-READER_VERSION = 1  # part of every stored result's key: raise it when the pixels that we read change
+__all__ = ["ArrayPhoto", "Photo", "Skipped", "Source"]
+
+READER_VERSION = 1  # part of every stored result's key: raise it when the pixels of ordinary photos change
 USUAL_SIZE = 512  # the default working size
-RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
+_SMALL_FILE = 2**25  # bytes that are read in one piece; a larger file is judged by its header first
+
+
+class Skipped(NamedTuple):
+    """A file that is left out, and why."""
+
+    path: str
+    reason: str
+
+
+class Scanned(NamedTuple):
+    """What a photo's files held when they were scanned, which is what its results are stored under."""
+
+    digests: tuple[str, ...]  #: of the photo, its mask and its label picture
+    record: str = ""  #: the stored file that says so
+
+
+class ChangedPhoto(DamagedFile):
+    """A photo was saved over after the scan. The scan's record is out of date, and is dropped like a damaged one."""
+
+    def __str__(self) -> str:
+        return f"{self.reason} was changed while it was in use"
 
 
 @dataclass(frozen=True, slots=True)
-class Photo:
+class Photo(Source):
+    """An image file, or one page of it."""
+
     url: str
     name: str  #: the path as the user knows it
-    stamp: str = ""  #: changes whenever the photo's or the mask's file does
+    stamp: str = ""  #: changes whenever the photo's or the mask's file does; it begins with the photo's size
     mask: str | None = None
     label: str = ""
     split: str = ""  #: ``train``, ``val``, ``test``, or empty where the data set gives none
     group: str = ""
     truth: Annotation | None = None  #: its pixels' labels, for segmentation
+    scanned: Scanned | None = field(default=None, kw_only=True)
 
-    def read(self, size: int | None) -> Image:
-        return load(self, size).image
+    @contextmanager
+    def opened(self) -> Iterator[Picture]:
+        with open_photo(self, whole=False) as held:
+            yield held.picture
+
+    def load(self, size: int | None) -> Loaded:
+        """As for any source. After a scan, it raises `ChangedPhoto` unless it decoded the bytes that were scanned."""
+        with open_photo(self) as held:
+            picture = held.picture
+            loaded = Loaded(picture.whole(size), picture.header, picture.notes)
+            if self.scanned:
+                _require_unchanged(self, self.name, held.digest())
+            if self.scanned and self.mask:
+                _require_unchanged(self, self.mask, files.digest(held.mask_content()))
+            return loaded
 
     def preview(self, size: int) -> Image:
         """For a picture of it, where the exact pixels do not matter."""
-        return self.read(size)
+        with open_photo(self) as held:
+            return held.picture.whole(size)
 
 
-@dataclass(frozen=True)
-class ArrayPhoto:
-    pixels: np.ndarray
-    mask: np.ndarray | None = None
-    name: None = None
+class OpenPhoto(NamedTuple):
+    """A photo's picture, and the files that it is being decoded from."""
 
-    def read(self, size: int | None) -> Image:
-        mask = None if self.mask is None else decoding.from_array(self.mask)
-        return prepare(decoding.from_array(self.pixels), size, mask)
+    picture: Picture
+    stream: IO[bytes]
+    mask_stream: IO[bytes] | None
+
+    def digest(self) -> str:
+        """Of the file; or, for a page of a stack, of that page."""
+        if self.picture.header.pages > 1:
+            return _page_digest(self.picture)
+        state = hashlib.sha256(self.stream.seek(0, os.SEEK_END).to_bytes(8, "little"))  # as `files.digest`, in pieces
+        self.stream.seek(0)
+        while piece := self.stream.read(_SMALL_FILE):
+            state.update(piece)
+        return state.hexdigest()[:32]
+
+    def mask_content(self) -> bytes:
+        """What stands for the mask in the photo's key."""
+        if not (self.picture.mask and self.mask_stream):
+            return b""
+        if self.picture.mask.picture.header.pages > 1:
+            return _page_digest(self.picture.mask.picture).encode()
+        self.mask_stream.seek(0)
+        return self.mask_stream.read()
 
 
-Source = Photo | ArrayPhoto
+def _page_digest(picture: Picture) -> str:
+    header = picture.header
+    facts = header.shape, header.dtype, header.orientation, header.white_is_zero, header.nodata, header.range
+    strips = [files.digest(picture.values(*strip).tobytes()) for strip in picture.strips()]
+    return files.digest(facts, header.profile or b"", strips)
 
 
-class Skipped(NamedTuple):
-    path: str
-    reason: str
+def _require_unchanged(photo: Photo, name: str, digest: str) -> None:
+    if photo.scanned and digest not in photo.scanned.digests:
+        raise ChangedPhoto(photo.scanned.record, name)
 
 
-class Loaded(NamedTuple):
-    image: Image
-    decoded: Decoded
-    content: bytes
-    mask_content: bytes
-    usual: Image | None  #: a large photo at `USUAL_SIZE`, if that was asked for
+@contextmanager
+def open_photo(photo: Photo, *, whole: bool = True) -> Iterator[OpenPhoto]:
+    """Open a photo and its mask.
+
+    Parameters
+    ----------
+    photo
+        Which.
+    whole
+        All of it will be read. A small file is then fetched in one piece, so it cannot change while it is decoded.
+    """
+    whole, listed = whole and not photo.page, bool(photo.stamp)
+    with ExitStack() as stack:
+        size = photo.stamp.partition(":")[0]
+        if whole and size.isdigit() and int(size) <= _SMALL_FILE:
+            stream: IO[bytes] = io.BytesIO(read_bytes(photo.url, listed=listed))
+        else:
+            stream = stack.enter_context(open_file(photo.url, listed=listed, whole=whole))
+        if photo.truth and photo.url.lower().endswith(".json"):  # LabelMe embeds the photo
+            stream = io.BytesIO(base64.b64decode(json.load(stream)["imageData"]))
+        raster = open_raster(stream, photo.url, photo.page, _version(photo, photo.url))
+        if raster.header.ours:
+            raise UnreadablePhoto("a picture that matrec made, not a photo")
+        if raster.header.pages > 1 and not photo.page:
+            raise UnreadablePhoto(f"is a TIFF of {raster.header.pages} pages; end its name in .tif to have each read")
+        mask, mask_stream = None, None
+        if photo.mask:
+            with naming(f"its mask {photo.mask}"):
+                mask_stream = stack.enter_context(open_file(photo.mask, listed=listed, whole=whole))
+                mask = _open_mask(photo, photo.mask, mask_stream, raster.header.pages)
+        yield OpenPhoto(Picture(raster, photo.reader, mask), stream, mask_stream)
 
 
-def load(photo: Photo, size: int | None, *, also_usual: bool = False) -> Loaded:
-    """Raises `UnreadablePhoto`, with a reason that completes a line that starts with the photo's name."""
-    if photo.url.lower().endswith(RAW_SUFFIXES):
-        raise UnreadablePhoto("camera RAW files are not read; export it as JPEG or TIFF")
-    content, mask_content, mask = read_bytes(photo.url), b"", None
-    if photo.truth and photo.url.lower().endswith(".json"):  # LabelMe embeds the photo
-        content = base64.b64decode(json.loads(content)["imageData"])
-    decoded = decoding.decode(content, size, if_large=USUAL_SIZE if also_usual else None)
-    large = also_usual and decoded.shape[0] * decoded.shape[1] >= decoding.LARGE
-    detail = USUAL_SIZE if large else size
-    if decoded.ours:
-        raise UnreadablePhoto("a picture that matrec made, not a photo")
-    if photo.mask:
-        try:
-            mask_content = read_bytes(photo.mask)
-            mask = decoding.decode(mask_content, detail, grey=True)
-        except UnreadablePhoto as error:
-            raise UnreadablePhoto(f"its mask {photo.mask}: {error}") from None
-    image = prepare(decoded, detail, mask, f"its mask {photo.mask}")
-    if large:
-        return Loaded(reduced(image, size), decoded, content, mask_content, image)
-    return Loaded(image, decoded, content, mask_content, None)
+def _open_mask(photo: Photo, url: str, stream: IO[bytes], pages: int) -> Mask:
+    """A stack's mask has a page for each of the stack's, or one for all."""
+    raster = open_raster(stream, url, 0, _version(photo, url))
+    if raster.header.pages not in (1, pages):
+        raise UnreadablePhoto(f"has {raster.header.pages} pages, but the photo has {pages}")
+    if raster.header.pages > 1:
+        raster = open_raster(stream, url, photo.page, _version(photo, url))
+    return Mask(raster, f"its mask {url}")
+
+
+def _version(photo: Photo, url: str) -> str:
+    """Text that changes whenever one of the photo's files does; empty if that cannot be told."""
+    return f"{url}:{photo.stamp}" if photo.stamp else ""
+
+
+@contextmanager
+def _access() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:  # `files` raises these only for lasting facts about one file
+        raise UnreadablePhoto(f"cannot be read ({error.strerror or 'no such file, or no access'})") from None
+
+
+def read_bytes(url: str, *, listed: bool = False) -> bytes:
+    """A whole file. If it was ``listed``, a folder that has gone since is a failure of the storage."""
+    with _access():
+        return files.while_listed(url, lambda: files.read(url)) if listed else files.read(url)
+
+
+@contextmanager
+def open_file(url: str, *, listed: bool = False, whole: bool = False) -> Iterator[IO[bytes]]:
+    """`read_bytes`, as a stream. With ``whole``, a small file is read at once."""
+    with _access():
+        stream = files.while_listed(url, lambda: files.reader(url)) if listed else files.reader(url)
+    with stream:
+        is_small = stream.seek(0, os.SEEK_END) <= _SMALL_FILE
+        stream.seek(0)
+        yield io.BytesIO(stream.read()) if whole and is_small else stream
 
 
 def reduced(image: Image, size: int | None) -> Image:
-    return image.resized(decoding.working_shape(image.shape, size))
+    """The image at a smaller working size."""
+    return image.resized(working_shape(image.shape, size))
 
 
-def pixel_labels(photo: Photo, loaded: Loaded) -> np.ndarray:
-    """The class of each pixel at the photo's full size; or, where one label covers it, at the loaded size."""
-    truth, shape = photo.truth, loaded.decoded.shape
+def load(photo: Photo, size: int | None) -> Loaded:
+    """`Photo.load`."""
+    return photo.load(size)
+
+
+class LabelFile(NamedTuple):
+    """The content of a label picture."""
+
+    content: bytes
+    digest: str
+    pages: int
+
+
+def label_file(photo: Photo) -> LabelFile | None:
+    """The photo's label picture, if it has one. A large one is judged by its header first."""
+    if not (photo.truth and photo.truth.url):
+        return None
+    with naming(f"its labels {photo.truth.url}"):
+        read = _read_label_stack if photo.page and photo.stamp else _read_label_file
+        labels = read(photo.truth.url, photo.stamp)
+    _require_unchanged(photo, photo.truth.url, labels.digest)
+    return labels
+
+
+def _read_label_file(url: str, stamp: str) -> LabelFile:
+    with open_file(url, listed=bool(stamp), whole=True) as stream:
+        pages = 1
+        if tiff.is_tiff(stream.read(4)) or (not isinstance(stream, io.BytesIO) and formats.is_image(stream)):
+            header = open_raster(stream).header
+            require_within_limit(header.shape)
+            pages = header.pages
+        stream.seek(0)
+        content = stream.read()
+    return LabelFile(content, files.digest(content), pages)
+
+
+_read_label_stack = lru_cache(maxsize=1)(_read_label_file)  # its pages are asked for one after another
+
+
+def pixel_labels(photo: Photo, loaded: Loaded, file: LabelFile | None = None) -> np.ndarray:
+    """The class of each pixel at the photo's full size; or, where one label covers it, at the loaded size.
+
+    ``file`` is from `label_file`, if that has been read already.
+    """
+    truth, shape = photo.truth, loaded.header.shape
     assert truth
     if truth.shapes is not None:
+        if photo.page > 1:
+            raise UnreadablePhoto("its annotation is of the first page alone; give a stack a stack of label pictures")
         require_same_shape("its annotation", truth.shape or shape, shape)
         return annotations.from_shapes(truth.shapes, shape, truth.fill)
-    if truth.url is None:
+    file = file or label_file(photo)
+    if file is None:
         return np.where(loaded.image.mask, truth.legend.classes.index(photo.label), truth.fill).astype(np.uint8)
-    try:
-        labels = annotations.from_picture(read_bytes(truth.url), truth.legend)
-    except UnreadablePhoto as error:
-        raise UnreadablePhoto(f"its labels {truth.url}: {error}") from None
+    with naming(f"its labels {truth.url}"):
+        if file.pages != loaded.header.pages:
+            raise UnreadablePhoto(f"has {file.pages} pages, but the photo has {loaded.header.pages}")
+        labels = annotations.from_picture(file.content, truth.legend, photo.page)
     require_same_shape(f"its labels {truth.url}", labels.shape, shape)
     return labels
 
 
 def read_labelled(photo: Photo, size: int) -> tuple[Image, np.ndarray]:
     """The whole photo and its labels, both at the working size."""
-    loaded = load(photo, size)
+    loaded = photo.load(size)
     labels = cv2.resize(pixel_labels(photo, loaded), loaded.image.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     return Image(loaded.image.rgb), labels
-
-
-def read_bytes(url: str) -> bytes:
-    try:
-        return files.read(url)
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise UnreadablePhoto(f"cannot be read ({error.strerror or 'no such file, or no access'})") from None
-
-
-def require_same_shape(what: str, shape: tuple[int, ...], photo: tuple[int, ...]) -> None:
-    if shape != photo:
-        raise UnreadablePhoto(
-            f"{what} is {shape[1]}x{shape[0]} but the upright photo is {photo[1]}x{photo[0]}; "
-            "export it at the photo's size"
-        )
-
-
-def prepare(photo: Decoded, size: int | None, mask: Decoded | None, mask_name: str = "its mask") -> Image:
-    shape = decoding.working_shape(photo.shape, size)
-    colour, opaque = decoding.split_alpha(photo.pixels)
-    inside = None if opaque is None else resize_mask(opaque, shape)
-    if mask:
-        require_same_shape(mask_name, mask.shape, photo.shape)
-        drawn = resize_mask(_inside(mask), shape)
-        inside = drawn if inside is None else drawn & inside
-    if inside is not None and not inside.any():
-        raise NoEvidence("no evidence: its mask is empty, or it is wholly transparent")
-    return Image(decoding.to_srgb(resize(colour, shape), photo.profile), inside)
-
-
-def _inside(mask: Decoded) -> np.ndarray:
-    """Brighter than half of the brightest value; or, among small label values, anything but zero."""
-    values, opaque = decoding.split_alpha(mask.pixels)
-    if values.ndim == 3:
-        values = np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2])
-    if opaque is not None:
-        values = values * opaque
-        if not values.any():  # painted in black on a clear layer
-            return opaque
-    top = int(values.max())
-    if top >= 16:
-        return values > top // 2
-    return values > (top if mask.lossy and top > 2 else 0)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from matrec_dist.data.places import Georeference, PixelSize, Place
 from matrec_dist.errors import MatrecError, UnreadablePhoto
 
 MAX_PIXELS = 256_000_000
+MAX_BANDS = 1024
+PIXELS_AT_ONCE = 16_800_000  # a larger picture is read in strips
 Range = tuple[float, float]  #: the stored values that stand for black and for white
 
 
@@ -140,6 +143,18 @@ def stored_window(rows: slice, columns: slice, shape: tuple[int, int], orientati
     if orientation >= 5:
         return slice(left, right), slice(top, bottom)
     return slice(top, bottom), slice(left, right)
+
+
+def sample_windows(shape: tuple[int, int], count: int, *, tiled: bool) -> Iterator[tuple[slice, slice]]:
+    """Small windows spread evenly over a large picture: ``count`` squared of them, or as many single rows."""
+    height, width = shape
+    if not tiled:
+        for top in np.linspace(0, height, count**2, endpoint=False).astype(int).tolist():
+            yield slice(top, top + 1), slice(0, width)
+        return
+    for row, column in product(range(count), repeat=2):
+        top, left = int((row + 0.5) * height / count), int((column + 0.5) * width / count)
+        yield slice(top, min(top + 128, height)), slice(left, min(left + 128, width))
 
 
 def require_within_limit(shape: tuple[int, int], limit: int = MAX_PIXELS) -> None:

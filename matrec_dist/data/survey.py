@@ -1,23 +1,35 @@
 """What a first, quick look at a photo tells: whether it opens, what it holds, what it resembles."""
 
+from dataclasses import replace
+
 import numpy as np
-from PIL import ExifTags
 
 from matrec_dist.data.dates import in_seconds
+from matrec_dist.data.decoding import LARGE, Picture
 from matrec_dist.data.perceptual import perceptual_hash, sketch
-from matrec_dist.data.photos import Photo, load, pixel_labels
+from matrec_dist.data.photos import USUAL_SIZE, Photo, label_file, open_photo, pixel_labels, reduced
+from matrec_dist.data.reader import Reader
+from matrec_dist.data.sources import Loaded
 from matrec_dist.features.image import Image
 from matrec_dist.files import digest
 
-VERSION = 3
+VERSION = 4
+SIZE = 128  # the working size of the look
 SURVEY = np.dtype(
     [
-        ("key", "S32"),  # the photo's and the mask's bytes
+        ("key", "S32"),  # the photo's, the mask's and the labels' content, and the reader where that matters
         ("file", "S32"),  # the photo's bytes
+        ("mask", "S32"),  # the mask's bytes, if it has one
+        ("labels", "S32"),  # the label picture's bytes, likewise
         ("pixels", "S32"),  # the reduced pixels and mask, which a lossless copy shares
         ("look", "<u8", 4),  # a perceptual hash; zero for a photo too plain to have one
         ("sketch", "<u8", (2, 16)),
         ("shape", "<i4", 2),
+        ("orientation", "u1"),  # EXIF's number
+        ("deep", "?"),  # more than 8 bits, so that the reader's range may matter
+        ("spare_bands", "?"),  # it has more bands than are shown, and nothing said which
+        ("extent", "<f8", 2),  # what it tells about the range of photos like it; else NaN
+        ("pixel_size", "<f8"),  # in metres; zero if unknown
         ("camera", "<i8"),
         ("taken", "<i8"),  # EXIF capture time in seconds, as the camera's clock showed it; zero if unknown
     ]
@@ -30,20 +42,49 @@ def survey(photo: Photo) -> np.ndarray:
 
 
 def survey_and_copy(photo: Photo) -> tuple[np.ndarray, Image | None]:
-    """The record and, since a large photo has now been decoded, that photo at the usual working size."""
-    image, decoded, content, mask_content, usual = loaded = load(photo, 128, also_usual=True)
-    if photo.truth:
-        mask_content += pixel_labels(photo, loaded).tobytes()
-    file = digest(content)
-    camera = [str(decoded.exif and decoded.exif.get(tag)) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
+    """The record and, since a large photo has now been decoded, that photo at the usual working size.
+
+    The reader's range plays no part, because it is found from these records.
+    """
+    photo = replace(photo, scanned=None, reader=without_range(photo.reader))
+    with open_photo(photo) as held:
+        picture = held.picture
+        is_large = picture.header.area >= LARGE
+        decoded = picture.whole(USUAL_SIZE if is_large else SIZE)
+        file, mask_content = held.digest(), held.mask_content()
+        header, extent = picture.header, picture.extent
+    image = reduced(decoded, SIZE) if is_large else decoded
+    label_picture = label_file(photo)
+    labels = pixel_labels(photo, Loaded(image, header), label_picture).tobytes() if photo.truth else b""
+    pixels = digest(image.rgb.tobytes(), image.mask.tobytes(), header.shape)
     record = (
-        digest(file, mask_content),
+        _key(digest(file, mask_content + labels), picture),
         file,
-        digest(image.rgb.tobytes(), image.mask.tobytes(), decoded.shape),
+        digest(mask_content) if photo.mask else "",
+        label_picture.digest if label_picture else "",
+        pixels if picture.range in ((0, 1), (0, 255)) or not extent else digest(pixels, picture.range),
         perceptual_hash(image.grey),
         sketch(image.grey),
-        decoded.shape,
-        int(digest(camera)[:15], 16),
-        in_seconds(taken) if (taken := decoded.taken) else 0,
+        header.shape,
+        header.orientation,
+        header.deep,
+        picture.has_spare_bands,
+        extent or (np.nan, np.nan),
+        header.pixel_size.metres if header.pixel_size else 0,
+        int(digest(header.camera)[:15], 16),
+        in_seconds(header.taken) if header.taken else 0,
     )
-    return np.array([record], SURVEY), usual
+    return np.array([record], SURVEY), decoded if is_large and not header.deep else None
+
+
+def without_range(reader: Reader) -> Reader:
+    """The part of a reader that a survey depends on."""
+    return Reader(version=reader.version, bands=reader.bands) if reader.range else reader
+
+
+def _key(content: str, picture: Picture) -> str:
+    """Every reader makes the same of an ordinary photo, so its results serve them all."""
+    header, reader = picture.header, picture.reader
+    if reader.bands or (reader.version > 1 and (header.deep or header.format == "TIFF")):
+        return digest(content, reader.version, reader.bands)
+    return content

@@ -13,16 +13,18 @@ import numpy as np
 from PIL import Image as Pillow
 
 from matrec_dist.data import colours, exif, tiff_tags
+from matrec_dist.data.formats import SOFTWARE
 from matrec_dist.data.rasters import (
+    MAX_BANDS,
+    MAX_PIXELS,
     Header,
     Raster,
     decoding_errors,
     pick_bands,
     require_within_limit,
-    turned,
     upright,
 )
-from matrec_dist.data.tiff_pages import MAX_BANDS, Level, Page, Plane, pages_of
+from matrec_dist.data.tiff_pages import Page, Plane, pages_of
 from matrec_dist.errors import UnreadablePhoto
 
 if TYPE_CHECKING:
@@ -44,6 +46,11 @@ _STACKS_KEPT = 64
 def is_tiff(content: bytes) -> bool:
     """Whether a file that begins so is a TIFF or a BigTIFF."""
     return content.startswith(SIGNATURES)
+
+
+def content_stamp(content: bytes) -> str:
+    """A ``stamp`` for a file in memory. Python works out the hash of the same bytes only once."""
+    return f"bytes:{len(content)}:{hash(content)}"
 
 
 class TiffRaster(Raster):
@@ -77,7 +84,7 @@ class TiffRaster(Raster):
             self._level = self._page.levels[0]
             self.shape = self._level.shape
             self.tags = self._directory(self._level.planes[0])
-            self.header = self._header(stream, len(pages))
+            self.header = self._header(len(pages))
 
     def _pages(self, stamp: str) -> list[Page]:
         pages = _stacks.get(stamp) or pages_of(self._tiff)
@@ -114,12 +121,15 @@ class TiffRaster(Raster):
             return 3 if self.tags.samplesperpixel >= 3 else 0
         return 4 if space == _CMYK and self.tags.samplesperpixel >= 4 else 0
 
-    def _header(self, stream: IO[bytes], pages: int) -> Header:
+    def _header(self, pages: int) -> Header:
         tags, bands = self.tags, self.stored_bands
         if tags.photometric in _CAMERA_RAW:
             raise UnreadablePhoto("camera RAW files are not read; export it as JPEG or TIFF")
         if tags.dtype is None or tags.dtype.kind not in "buif" or tags.imagedepth > 1:
             raise UnreadablePhoto("holds complex numbers or a volume; save it as planes of integers or floats")
+        sides = (*self.shape, bands, tags.bitspersample, *((tags.tilelength, tags.tilewidth) if tags.is_tiled else ()))
+        if not all(isinstance(side, int) and side > 0 for side in sides):
+            raise ValueError("its tags give no size, or bands of unequal depths")
         if bands > MAX_BANDS:
             raise UnreadablePhoto(f"has {bands} bands, and the limit is {MAX_BANDS}; save the ones that matter")
         extras = [] if len(self._level.planes) > 1 else list(tags.extrasamples)
@@ -130,13 +140,8 @@ class TiffRaster(Raster):
         if len(shown) == 2 and not channel_stack:
             del shown[1]
         named = tiff_tags.named_colours(tags, self._page.ome)
-        fields = Pillow.Exif()
-        with suppress(Exception):
-            stream.seek(0)
-            fields.load_from_fp(stream)
-        orientation = exif.orientation(fields)
         header = Header(
-            turned(self.shape, orientation),
+            self.shape,
             "TIFF",
             tags.dtype.name,
             bands,
@@ -148,13 +153,12 @@ class TiffRaster(Raster):
             nodata=tiff_tags.nodata(tags),
             range=tiff_tags.stated_range(self._tiff, tags, self._page.ome),
             profile=tags.iccprofile if isinstance(tags.iccprofile, bytes) else None,
-            orientation=orientation,
             pages=pages,
             tile=(tags.tilelength, tags.tilewidth) if tags.is_tiled else None,
             levels=tuple(level.shape for level in self._page.levels[1:]),
-            ours=tags.software == "matrec",
+            ours=tags.software == SOFTWARE,
         )
-        return exif.with_exif(self._placed(self._as_shown(header)), fields)
+        return exif.with_exif(self._placed(self._as_shown(header)), exif.tiff_fields(tags))
 
     def _as_shown(self, header: Header) -> Header:
         """The header of what `values` gives."""
@@ -174,15 +178,13 @@ class TiffRaster(Raster):
             with suppress(OverflowError, ValueError):
                 size, place = georeference.pixel_size(*centre), georeference.place(*centre)
                 return replace(header, georeference=georeference, pixel_size=size, place=place)
-        size = tiff_tags.specimen_pixel_size(self._tiff, self.tags, self._page.ome)
-        if size and header.orientation >= 5:
-            size = size._replace(width=size.height, height=size.width)
-        return replace(header, pixel_size=size)
+        return replace(header, pixel_size=tiff_tags.specimen_pixel_size(self._tiff, self.tags, self._page.ome))
 
-    def use_level(self, level: int) -> None:
-        """Read from a level of the pyramid hereafter: 0 for full size, or one of the header's ``levels`` from 1."""
-        self._level = self._page.levels[level]
-        self.shape = self._level.shape
+    def coarsen(self, shape: tuple[int, int], *, grey: bool = False) -> None:
+        # Below the limit the pyramid is not used, so that a file gives the same picture with it and without.
+        for level in self._page.levels if self.header.area > MAX_PIXELS else ():
+            if level.shape[0] >= shape[0] and level.shape[1] >= shape[1]:
+                self._level, self.shape = level, level.shape
 
     def values(self, rows: slice, columns: slice, bands: Sequence[int]) -> np.ndarray:
         if self._colour_samples:
@@ -210,7 +212,7 @@ class TiffRaster(Raster):
     @property
     def palette(self) -> np.ndarray:
         """``(n, 3)`` uint8. Some writers store 8-bit colours where 16-bit ones belong."""
-        table = np.asarray(self.tags.colormap).T
+        table = np.asarray(self.tags.colormap).reshape(3, -1).T
         return (table >> 8 if table.max() > 255 else table).astype(np.uint8)
 
     def valid(self, rows: slice, columns: slice) -> np.ndarray | None:
@@ -221,7 +223,7 @@ class TiffRaster(Raster):
 
     def stored(self, rows: slice, columns: slice, bands: Sequence[int]) -> np.ndarray:
         """``(rows, columns, bands)`` values exactly as stored, in this machine's byte order."""
-        level: Level = self._level
+        level = self._level
         with decoding_errors():
             if self._page.planes_are_rows:
                 every_band = slice(0, self.stored_bands)
@@ -324,7 +326,7 @@ def stored_values(content: bytes, page: int = 0) -> StoredValues:
     UnreadablePhoto
         If it is damaged, or past the limits on pixels, bands or pages.
     """
-    raster = TiffRaster(io.BytesIO(content), page)
+    raster = TiffRaster(io.BytesIO(content), page, content_stamp(content) if page else "")
     header, tags, (height, width) = raster.header, raster.tags, raster.shape
     require_within_limit(raster.shape)
     if raster.stored_bands > 4:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPageSeries
 
 MAX_PAGES = 10_000
-MAX_BANDS = 1024
 MAX_PLANES = 50_000  # pages times channels
 _FEW_BANDS = 16
 
@@ -113,17 +112,17 @@ def _series_pages(series: "TiffPageSeries", ome: OmeImage) -> list[Page]:
         else:  # tifffile takes any page of half the size for a reduced copy
             others += _series_pages(level, ome)
     pages = []
-    for index, level in enumerate(full):
+    for index, largest in enumerate(full):
         copies = tuple(levels[index] for levels in reduced if len(levels) == len(full))
-        position = level.planes[0].directory if series.kind == "generic" else keyframe.offset
-        pages.append(Page((level, *copies), ome, position))
+        position = largest.planes[0].directory if series.kind == "generic" else keyframe.offset
+        pages.append(Page((largest, *copies), ome, position))
     return pages + others
 
 
 def _by_page(series: "TiffPageSeries") -> list[Level]:
     """The series' planes, with those that differ only in their channel together."""
     planes = _planes(series)
-    numbers = np.arange(len(planes)).reshape(-1, 1)
+    numbers: np.ndarray = np.arange(len(planes)).reshape(-1, 1)
     channel_axis = series.axes.find("C")
     if channel_axis >= 0 and len(planes) % math.prod(series.shape[: channel_axis + 1]) == 0:
         numbers = numbers.reshape(math.prod(series.shape[:channel_axis]), series.shape[channel_axis], -1)

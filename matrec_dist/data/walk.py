@@ -6,15 +6,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from matrec_dist import files
-from matrec_dist.data.decoding import is_image
-from matrec_dist.data.photos import RAW_SUFFIXES
+from matrec_dist.data.formats import SUFFIXES, is_image
 from matrec_dist.data.tables import clean
 from matrec_dist.errors import UsageError
 
-SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".avif", ".heic", ".heif"),
-    *(".gif", ".ppm", ".pgm", ".jp2", ".j2k", ".jxl", *RAW_SUFFIXES),
-)
 MAX_DEPTH = 64  # folders within folders
 CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 OUTPUT_MARK = ".matrec-output"

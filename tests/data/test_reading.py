@@ -4,6 +4,7 @@ import zlib
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from PIL import Image, ImageCms
@@ -13,6 +14,7 @@ from matrec_dist.data.photos import ArrayPhoto, Photo
 from matrec_dist.errors import NoEvidence, UnreadablePhoto
 from tests.helpers import save, texture
 
+pillow_heif.register_heif_opener()  # to write HEIC
 CLEAN = texture("blobs", 0, (60, 84))
 CLEAN[:8, :8], CLEAN[-8:, -8:] = 255, 0
 MASK = np.zeros((60, 84), bool)

@@ -1,0 +1,56 @@
+"""A source for each page of a stack."""
+
+import io
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import IO, TypeVar
+
+from matrec_dist import files
+from matrec_dist.data import formats
+from matrec_dist.data.decoding import open_raster
+from matrec_dist.data.photos import Photo, open_file
+from matrec_dist.data.sources import BytesPhoto, Source
+from matrec_dist.errors import UnreadablePhoto
+
+S = TypeVar("S", bound=Source)
+_REQUESTS_AT_ONCE = 32
+
+
+def with_pages(sources: Sequence[S]) -> list[S]:
+    """The same sources, with each stack replaced by its pages. Only the headers of TIFFs are read."""
+    places = [place for place, source in enumerate(sources) if _may_be_stack(source)]
+    candidates = [sources[place] for place in places]
+    if any(isinstance(source, Photo) and files.is_remote(source.url) for source in candidates):
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            counts = dict(zip(places, pool.map(_page_count, candidates), strict=True))
+    else:
+        counts = dict(zip(places, map(_page_count, candidates), strict=True))
+    found = []
+    for place, source in enumerate(sources):
+        count = counts.get(place, 1)
+        found += [source] if count == 1 else [replace(source, page=page) for page in range(1, count + 1)]
+    return found
+
+
+def _may_be_stack(source: Source) -> bool:
+    if isinstance(source, Photo):
+        kind = formats.named_format(source.url)
+        return not source.page and (kind is None or kind.name == "TIFF")
+    return not source.page and isinstance(source, BytesPhoto)
+
+
+def _page_count(source: Source) -> int:
+    """1 for a file that cannot be opened, which is named when it is read."""
+    with suppress(UnreadablePhoto):
+        if isinstance(source, BytesPhoto):
+            return _pages_in(io.BytesIO(source.content))
+        if isinstance(source, Photo):
+            with open_file(source.url, listed=bool(source.stamp)) as stream:
+                return _pages_in(stream)
+    return 1
+
+
+def _pages_in(stream: IO[bytes]) -> int:
+    return open_raster(stream).header.pages if formats.format_of(stream).name == "TIFF" else 1
