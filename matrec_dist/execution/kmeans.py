@@ -1,7 +1,6 @@
 """Centres from dask-ml's mini-batch k-means."""
 
 import threading
-import warnings
 
 import numpy as np
 
@@ -29,6 +28,6 @@ def kmeans(values: np.ndarray, count: int, *, seed: int) -> np.ndarray:
     model = MiniBatchKMeans(count, init=start, n_init=1, batch_size=block, compute_labels=False, random_state=seed)
     blocks = dask.array.from_array(values, chunks=(block, -1), name=False)
     passes = max(PASSES, min(10, 20 // blocks.numblocks[0]))
-    with _SCHEDULER, dask.config.set(scheduler="synchronous"), one_thread(), warnings.catch_warnings(action="ignore"):
+    with _SCHEDULER, dask.config.set(scheduler="synchronous"), one_thread():
         fitted = Incremental(model, shuffle_blocks=False).fit(dask.array.concatenate([blocks] * passes))
     return fitted.estimator_.cluster_centers_

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
+import platform
 import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib import metadata
 from typing import TYPE_CHECKING
 
 from matrec_dist import files
@@ -61,15 +64,23 @@ def _wait_for_a_worker(cluster: Cluster, progress: Progress) -> None:
 
 
 def _check_versions(client: Client) -> None:
-    """Only the function's name travels. Its code would crash another Python."""
-    for address, answer in client.run(versions.installed, on_error="return").items():
-        if isinstance(answer, ImportError | AttributeError):
-            raise MatrecError(f"the worker at {address} lacks this version of matrec ({answer}); install it there")
-        if isinstance(answer, Exception):
-            continue  # it has just left; every task checks its worker too
-        problem = versions.mismatch(address, answer, versions.installed())
+    """Only the names of the standard library's functions travel. Code of ours would crash another Python."""
+    pythons = client.run(platform.python_version_tuple, on_error="ignore")
+    found = {address: {"Python": f"{major}.{minor}"} for address, (major, minor, _) in pythons.items()}
+    for name in versions.PACKAGES:
+        for address, answer in client.run(metadata.version, name, on_error="return").items():
+            if isinstance(answer, OSError):  # it has just left
+                found.pop(address, None)
+            elif address in found and isinstance(answer, str):
+                found[address][name] = answer
+    for address, theirs in found.items():
+        problem = versions.mismatch(address, theirs, versions.installed())
         if problem:
             raise MatrecError(problem)
+    try:
+        client.run_on_scheduler(importlib.import_module, "matrec_dist.execution.sealed")
+    except ImportError:
+        raise MatrecError("the scheduler lacks this version of matrec; install it there too") from None
 
 
 def _check_memory(client: Client, needed: int) -> None:

@@ -23,7 +23,7 @@ def installed() -> dict[str, str]:
 
 def mismatch(address: str, worker: Mapping[str, str], driver: Mapping[str, str]) -> str | None:
     """A message that names each version in which the worker at ``address`` differs, if any does."""
-    differing = [name for name in driver if worker.get(name) != driver[name]]
+    differing = [name for name in driver if worker.get(name, "none") != driver[name]]
     if not differing:
         return None
     listed = ", ".join(f"{name} {worker.get(name, 'none')} (here: {driver[name]})" for name in differing)
