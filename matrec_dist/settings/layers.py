@@ -1,20 +1,23 @@
 """Preset, config file and flags, as one ordered list of assignments in which the last wins."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from matrec_dist import files
+from matrec_dist.aliases import Setting
 from matrec_dist.data.tables import read_toml
 from matrec_dist.settings.names import unknown
 from matrec_dist.settings.presets import FOLDER, PRESETS
 
-Config = files.Location | Mapping[str, Any] | None
+Config = files.Location | Mapping[str, Setting] | None
 
 
 class Assignment(NamedTuple):
+    """One value for one setting."""
+
     section: str  #: empty for a bare key
     key: str
-    value: Any
+    value: Setting
     typed: bool = False  #: given as a flag, so that having no effect is a mistake
 
     @property
@@ -22,14 +25,16 @@ class Assignment(NamedTuple):
         return f"{self.section}.{self.key}" if self.section else self.key
 
 
-def assignment(name: str, value: Any, typed: bool = False) -> Assignment:
+def assignment(name: str, value: Setting, typed: bool = False) -> Assignment:
+    """An `Assignment` from a dotted name, as it was typed."""
     section, _, key = name.strip().rpartition(".")
     if section.startswith("vary."):
         section, key = "vary", name.removeprefix("vary.")
     return Assignment(section, key if section == "vary" else key.lower().replace("-", "_"), value, typed)
 
 
-def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(table: Mapping[str, Setting], prefix: str = "") -> Iterator[tuple[str, Setting]]:
+    """The values in a table and its sections, by their dotted names."""
     for key, value in table.items():
         if isinstance(value, Mapping):
             yield from flatten(value, f"{prefix}{key}.")
@@ -37,16 +42,23 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield prefix + key, value
 
 
-def _layer(table: Mapping[str, Any], typed: bool = False) -> list[Assignment]:
+def _layer(table: Mapping[str, Setting], typed: bool = False) -> list[Assignment]:
     """Within a layer, a section's own value beats a bare one."""
     items = [assignment(name, value, typed) for name, value in flatten(table) if name != "preset"]
     return sorted(items, key=lambda item: bool(item.section))
 
 
-def stack(default: str, preset: str | None, config: Config, flags: Mapping[str, Any]) -> tuple[str, list[Assignment]]:
+def stack(
+    default: str, preset: str | None, config: Config, flags: Mapping[str, Setting]
+) -> tuple[str, list[Assignment]]:
     """The preset's name, and all the assignments."""
-    table = config if isinstance(config, Mapping) else read_toml(files.absolute(config)) if config else {}
+    table: Mapping[str, Setting] = {}
+    if isinstance(config, Mapping):
+        table = config
+    elif config:
+        table = read_toml(files.absolute(config))
     name = preset or str(table.get("preset", default))
     if name not in PRESETS:
         raise unknown("preset", name, PRESETS)
-    return name, _layer(read_toml(files.join(FOLDER, f"{name}.toml"))) + _layer(table) + _layer(flags, True)
+    preset_table = read_toml(files.join(FOLDER, f"{name}.toml"))
+    return name, _layer(preset_table) + _layer(table) + _layer(flags, typed=True)

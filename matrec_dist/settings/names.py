@@ -7,6 +7,8 @@ from matrec_dist.errors import UsageError
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> UsageError:
+    """The error for a name that is not among the choices, with the closest one."""
     choices = list(dict.fromkeys(choices))
-    guess = "".join(f" (did you mean {match}?)" for match in get_close_matches(name, choices, 1, 0.75))
+    close = get_close_matches(name, choices, n=1, cutoff=0.75)
+    guess = f" (did you mean {close[0]}?)" if close else ""
     return UsageError(f"unknown {what} {name!r}{guess}; choose from {', '.join(choices)}")

@@ -4,10 +4,11 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
+from matrec_dist.aliases import Json, Setting
 from matrec_dist.errors import UsageError
 from matrec_dist.settings.names import unknown
 
@@ -16,25 +17,28 @@ M = TypeVar("M", bound=BaseModel)
 
 
 @cache
-def schema(target: Callable[..., Any]) -> type[BaseModel]:
-    fields: dict[str, Any] = {
-        name: (type(p.default) if p.annotation is p.empty else p.annotation, p.default)
-        for name, p in inspect.signature(target, eval_str=True).parameters.items()
-        if p.default is not p.empty
-    }
+def schema(target: Callable[..., object]) -> type[BaseModel]:
+    """A pydantic model of the parameters of ``target`` that have defaults."""
+    fields: Json = {}
+    for name, parameter in inspect.signature(target, eval_str=True).parameters.items():
+        if parameter.default is not parameter.empty:
+            annotated = parameter.annotation is not parameter.empty
+            fields[name] = (parameter.annotation if annotated else type(parameter.default), parameter.default)
     return create_model("Options", __config__=STRICT, **fields)
 
 
-def option_names(target: Callable[..., Any]) -> list[str]:
+def option_names(target: Callable[..., object]) -> list[str]:
+    """The names of the settings of ``target``."""
     return [name for name, p in inspect.signature(target).parameters.items() if p.default is not p.empty]
 
 
-def checked(target: Callable[..., Any], given: Mapping[str, Any], section: str) -> dict[str, Any]:
+def checked(target: Callable[..., object], given: Mapping[str, Setting], section: str) -> Json:
     """Every setting of ``target``: the given values converted, and defaults for the rest."""
     return validated(schema(target), given, f"{section}.").model_dump(mode="json")
 
 
-def validated(model: type[M], given: Mapping[str, Any], prefix: str = "") -> M:
+def validated(model: type[M], given: Mapping[str, Setting], prefix: str = "") -> M:
+    """The values as a ``model``, or a `UsageError` that names the first bad one, after ``prefix``."""
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -48,7 +52,7 @@ def validated(model: type[M], given: Mapping[str, Any], prefix: str = "") -> M:
         raise UsageError(f"{prefix}{name} cannot be {first['input']!r}: {message}") from None
 
 
-def as_list(value: Any) -> list[Any]:
+def as_list(value: Setting) -> list[Setting]:
     """``a,b`` and ``a+b`` are lists as typed on a command line; ``1e+3`` is a number."""
     if not isinstance(value, str):
         return list(value) if isinstance(value, list | tuple) else [value]

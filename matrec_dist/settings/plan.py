@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from matrec_dist.aliases import Json, Setting
 from matrec_dist.errors import UsageError
 from matrec_dist.settings import layers
 from matrec_dist.settings.options import as_list
@@ -20,20 +21,25 @@ MOST_POINTS = 1000
 
 
 class Point(NamedTuple):
-    values: dict[str, Any]  #: of the varied settings; none outside a sweep
+    """One point of a sweep's grid; any other run has a single one."""
+
+    values: Json  #: of the varied settings; none outside a sweep
     recipes: list[Recipe]  #: one for each choice of the classifier's settings
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A run's protocol and candidates."""
+
     command: Command
     preset: str
     protocol: Protocol
     points: list[Point]
-    vary: dict[str, list[Any]]
+    vary: dict[str, list[Setting]]
 
     @property
     def branches(self) -> list[Branch]:
+        """The distinct branches of all the candidates."""
         return list({b.key: b for point in self.points for b in point.recipes[0].branches}.values())
 
     @property
@@ -41,20 +47,23 @@ class Plan:
         """Whether its candidates label pixels."""
         return self.points[0].recipes[0].segments
 
-    def config(self) -> dict[str, Any]:
+    def config(self) -> Json:
         """A table that gives this plan again. It leaves out what differs among a sweep's points."""
         seen = defaultdict(list)
         for point in self.points:
             for name, value in _spelled_out(point.recipes).items():
                 seen[name].append(value)
-        table: dict[str, Any] = {"preset": self.preset, **self.protocol.model_dump()}
+        table: Json = {"preset": self.preset, **self.protocol.model_dump()}
         for (section, key), values in seen.items():
             if all(value == values[0] for value in values):
-                (table.setdefault(section, {}) if section else table)[key] = values[0]
-        return table | ({"vary": self.vary} if self.vary else {})
+                own_table = table.setdefault(section, {}) if section else table
+                own_table[key] = values[0]
+        if self.vary:
+            table["vary"] = self.vary
+        return table
 
 
-def _spelled_out(recipes: list[Recipe]) -> dict[tuple[str, str], Any]:
+def _spelled_out(recipes: list[Recipe]) -> dict[tuple[str, str], Setting]:
     recipe = recipes[0]
     general = recipe.branches[0].model_dump(include={"size", "samples", "sample_images"})
     sections = {"": {"features": recipe.features, "classifier": recipe.classifier, **general}}
@@ -66,7 +75,21 @@ def _spelled_out(recipes: list[Recipe]) -> dict[tuple[str, str], Any]:
     return {(name, key): value for name, section in sections.items() for key, value in section.items()}
 
 
-def make_plan(command: Command, preset: str | None, config: layers.Config, flags: Mapping[str, Any]) -> Plan:
+def make_plan(command: Command, preset: str | None, config: layers.Config, flags: Mapping[str, Setting]) -> Plan:
+    """Spell out and check a run, before any work.
+
+    Parameters
+    ----------
+    command
+        It decides the default preset, and whether settings may vary.
+    preset, config, flags
+        Each overrides the one before. ``flags`` may hold more of them under ``settings``.
+
+    Raises
+    ------
+    UsageError
+        For an unknown setting, a bad value or an impossible pair.
+    """
     flags = {key: value for key, value in flags.items() if key != "settings"} | flags.get("settings", {})
     features = as_list(flags.get("features") or [])
     resolver = Resolver(own_features(features))
@@ -79,11 +102,13 @@ def make_plan(command: Command, preset: str | None, config: layers.Config, flags
         raise UsageError("only sweep varies settings" if vary else "give sweep a grid: --vary words=10,100")
     if not 0 < prod(map(len, vary.values())) <= MOST_POINTS:
         raise UsageError(f"a sweep has from 1 to {MOST_POINTS} points")
-    protocol, points = resolver.protocol(items), []
+    protocol = resolver.protocol(items)
+    points = []
     for combination in product(*vary.values()):
         values = dict(zip(vary, combination, strict=True))
         varied = [layers.assignment(name, value, typed=True) for name, value in values.items()]
-        if fixed := [item.name for item in varied if item.name in Protocol.model_fields]:
+        fixed = [item.name for item in varied if item.name in Protocol.model_fields]
+        if fixed:
             raise UsageError(f"{fixed[0]} cannot vary, since all points are judged on the same photos")
         points.append(Point(values, resolver.recipes(items + varied)))
     resolver.refuse_unused(items + varied)
@@ -96,6 +121,6 @@ def make_plan(command: Command, preset: str | None, config: layers.Config, flags
     return Plan(command, preset, protocol, points, vary)
 
 
-def _values(given: Any) -> list[Any]:
+def _values(given: Setting) -> list[Setting]:
     """Commas part the values, so that ``+`` can join a list within one."""
     return [part.strip() for part in given.split(",") if part.strip()] if isinstance(given, str) else as_list(given)

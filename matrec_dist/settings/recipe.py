@@ -1,10 +1,11 @@
 """A recipe: one or more (feature, encoding) branches and a classifier, with every setting spelled out."""
 
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from matrec_dist.aliases import Json, Setting
 from matrec_dist.data.photos import READER_VERSION
 from matrec_dist.encoding import ENCODINGS
 from matrec_dist.encoding.base import Encoding
@@ -19,31 +20,35 @@ Size = Annotated[int, Field(ge=16, le=8192)]
 Scales = Annotated[list[Annotated[float, Field(ge=0.01, le=2)]], Field(min_length=1, max_length=12)]
 Weight = Annotated[float, Field(gt=0, le=1000)]
 PLACEMENT = ("network", "device")  # where a network is found and run; its ``weights`` say which it is
-LEARNERS: dict[str, Any] = {**CLASSIFIERS, **SEGMENTERS}
+LEARNERS: dict[str, type[Classifier] | type[Segmenter]] = {**CLASSIFIERS, **SEGMENTERS}
 
 
 class Branch(BaseModel):
+    """A feature and its encoding, which together give each photo one vector."""
+
     model_config = STRICT
 
     name: str
     feature: str
     version: int | str
-    options: dict[str, Any]
+    options: Json
     size: Size
     scales: Scales
     encoding: str
-    encoding_options: dict[str, Any]
+    encoding_options: Json
     samples: int
     sample_images: int
     weight: Weight
-    code: Annotated[Any, Field(exclude=True, repr=False)] = None  #: the `Feature`; never saved
+    code: Annotated[Setting, Field(exclude=True, repr=False)] = None  #: the `Feature`; never saved
 
     @property
     def extractor(self) -> Feature:
+        """The feature's code."""
         return self.code
 
     @property
     def coder(self) -> Encoding:
+        """The encoding, with its settings."""
         return ENCODINGS[self.encoding](**self.encoding_options)
 
     @property
@@ -54,7 +59,8 @@ class Branch(BaseModel):
     @cached_property
     def descriptor_key(self) -> str:
         """Everything but the photo that decides the descriptors."""
-        options = {k: v for k, v in self.options.items() if not (k in PLACEMENT and "weights" in self.options)}
+        ignored = PLACEMENT if "weights" in self.options else ()
+        options = {name: value for name, value in self.options.items() if name not in ignored}
         return digest(READER_VERSION, self.feature, self.version, options, self.size, self.scales)
 
     @cached_property
@@ -65,22 +71,27 @@ class Branch(BaseModel):
 
 
 class Recipe(BaseModel):
+    """Branches, and the classifier or segmenter that reads them."""
+
     model_config = STRICT
 
     branches: Annotated[list[Branch], Field(min_length=1)]
     classifier: str
-    options: dict[str, Any]
+    options: Json
 
     @property
     def learner(self) -> Classifier:
+        """The classifier, with its settings."""
         return CLASSIFIERS[self.classifier](**self.options)
 
     @property
     def segments(self) -> bool:
+        """Whether it labels pixels."""
         return self.classifier in SEGMENTERS
 
     @property
     def segmenter(self) -> Segmenter:
+        """The segmenter, with its settings."""
         return SEGMENTERS[self.classifier](**self.options)
 
     @property
@@ -89,6 +100,7 @@ class Recipe(BaseModel):
 
     @property
     def features(self) -> list[str]:
+        """The branches' names."""
         return [branch.name for branch in self.branches]
 
     @property

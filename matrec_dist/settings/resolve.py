@@ -1,9 +1,9 @@
 """From assignments to recipes, refusing what cannot work before any work starts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import product
-from typing import Any
 
+from matrec_dist.aliases import Json, Setting
 from matrec_dist.encoding import ENCODINGS
 from matrec_dist.encoding.histogram import Histogram
 from matrec_dist.errors import MatrecError, UsageError
@@ -20,7 +20,9 @@ ENCODING_OPTIONS = {name for encoding in ENCODINGS.values() for name in option_n
 
 
 def find_feature(name: str, own: Mapping[str, Feature]) -> Feature:
-    if found := own.get(name) or FEATURES.get(name):
+    """The feature of that name: one of the caller's ``own``, a built-in one, or an installed package's."""
+    found = own.get(name) or FEATURES.get(name)
+    if found:
         return found
     installed = custom.installed()
     if name not in installed:
@@ -28,7 +30,7 @@ def find_feature(name: str, own: Mapping[str, Feature]) -> Feature:
     return custom.from_function(installed[name].load())
 
 
-def own_features(functions: Sequence[Any]) -> dict[str, Feature]:
+def own_features(functions: Sequence[Setting]) -> dict[str, Feature]:
     """The functions among ``functions``, by name."""
     names = [function.__name__ for function in functions if callable(function)]
     for name in names:
@@ -37,7 +39,7 @@ def own_features(functions: Sequence[Any]) -> dict[str, Feature]:
     return {function.__name__: custom.from_function(function) for function in functions if callable(function)}
 
 
-def _feature_options(feature: Feature, given: Mapping[str, Any], name: str) -> dict[str, Any]:
+def _feature_options(feature: Feature, given: Mapping[str, Setting], name: str) -> Json:
     options = checked(feature.extract, given, name)
     return feature.pin(options) if feature.pin else options
 
@@ -71,13 +73,16 @@ class Resolver:
         self.offered: list[str] = []
         self.used: set[str] = set()
 
-    def take(self, items: Sequence[Assignment], section: str, names: Any, bare: bool = True) -> dict[str, Any]:
+    def take(self, items: Sequence[Assignment], section: str, names: Collection[str], bare: bool = True) -> Json:
+        """The values of a part's settings. ``bare`` also takes those that were given without a section."""
         self.offered += [f"{section}.{name}" if section else name for name in names]
-        mine = [i for i in items if i.key in names and (i.section == section or (bare and not i.section))]
+        sections = {section, ""} if bare else {section}
+        mine = [item for item in items if item.key in names and item.section in sections]
         self.used |= {item.name for item in mine}
         return {item.key: item.value for item in mine}
 
     def protocol(self, items: Sequence[Assignment]) -> Protocol:
+        """How photos are to be split and candidates judged."""
         protocol = validated(Protocol, self.take(items, "", Protocol.model_fields))
         if protocol.folds and protocol.splits > 1:
             raise UsageError("give either --splits or --folds, not both")
@@ -134,18 +139,20 @@ class Resolver:
         """A file may hold settings for parts that this run leaves out, but no misspelt ones."""
         aliases = {item.section: str(item.value) for item in items if item.key == "feature"}
         for item in items:
-            if item.name not in self.used and (item.typed or not _exists(item, aliases, self.own)):
-                offered = dict.fromkeys(name if item.section else name.rpartition(".")[2] for name in self.offered)
-                if _exists(item, aliases, self.own):
-                    raise UsageError(
-                        f"{item.name} has no effect on this run's features and classifier, "
-                        f"whose settings are {', '.join(offered)}"
-                    )
+            exists = item.name in self.used or _exists(item, aliases, self.own)
+            if item.name in self.used or (exists and not item.typed):
+                continue
+            offered = dict.fromkeys(name if item.section else name.rpartition(".")[2] for name in self.offered)
+            if not exists:
                 raise unknown("setting", item.name, offered)
+            raise UsageError(
+                f"{item.name} has no effect on this run's features and classifier, "
+                f"whose settings are {', '.join(offered)}"
+            )
 
 
 def _exists(item: Assignment, aliases: Mapping[str, str], own: Mapping[str, Feature]) -> bool:
-    parts: dict[str, Callable[..., Any]] = {name: kind.extract for name, kind in {**FEATURES, **own}.items()}
+    parts: dict[str, Callable[..., object]] = {name: kind.extract for name, kind in {**FEATURES, **own}.items()}
     parts |= LEARNERS
     section = aliases.get(item.section, item.section)
     shared = item.key in ENCODING_OPTIONS or item.key in BranchSettings.model_fields

@@ -43,6 +43,8 @@ class Protocol(BaseModel):
 
 
 class Method(BaseModel):
+    """What a recipe is made of. The points of a sweep may differ in it."""
+
     model_config = STRICT
 
     features: Annotated[list[str], BeforeValidator(as_list), Field(min_length=1)]
