@@ -40,6 +40,17 @@ def mosaic(seed, shape=(96, 128), tinted=True):
     return np.take_along_axis(textures, labels[None, ..., None], axis=0)[0], labels
 
 
+def particles(seed, shape=(128, 160)):
+    """A noisy micrograph, and each pixel's class: a matrix, large particles, and rare small ones of the same grey."""
+    rng = np.random.default_rng(seed)
+    labels = np.zeros(shape, np.uint8)
+    for label, radii, every in [(2, (2, 4), 900), (1, (12, 20), 2500)]:
+        for _ in range(labels.size // every):
+            cv2.circle(labels, rng.integers(shape[::-1]).tolist(), int(rng.integers(*radii)), label, cv2.FILLED)
+    grey = cv2.GaussianBlur(np.where(labels, 90.0, 140.0), (0, 0), 0.8) + rng.normal(0, 5, shape)
+    return np.dstack([grey.astype(np.uint8)] * 3), labels
+
+
 def save(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)

@@ -1,6 +1,6 @@
 """Images to descriptors. Arrays in, arrays out."""
 
-from matrec_dist.features import curvature, jet, luminance, network, patches, sift, strips, tiny
+from matrec_dist.features import bank, curvature, jet, luminance, network, patches, sift, strips, tiny
 from matrec_dist.features.feature import Feature
 
 FEATURES = {
@@ -15,6 +15,7 @@ FEATURES = {
     "lab": Feature(patches.lab, words=150),
     "patch": Feature(patches.patch),
     "stf": Feature(patches.stf, encoding="textons"),
+    "filter-bank": Feature(bank.filter_bank),
     "tiny": Feature(tiny.tiny, encoding="mean"),
     "luminance": Feature(luminance.luminance, encoding="standard"),
     "deep": Feature(network.deep, encoding="mean", batch=8, **network.HOOKS),

@@ -10,7 +10,7 @@ from tests.helpers import texture
 WIDTHS = {"color": 27, "jet": 64, "sift": 128, "micro-jet": 64, "micro-sift": 128, "curvature": 3, "edge-slice": 72}
 
 
-WIDTHS |= {"edge-ribbon": 72, "lab": 27, "patch": 25, "stf": 147, "tiny": 256, "luminance": 45}
+WIDTHS |= {"edge-ribbon": 72, "lab": 27, "patch": 25, "stf": 147, "tiny": 256, "luminance": 45, "filter-bank": 89}
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.sampled_from([0, 1, 256]), st.floats(0, 1), st.integers(0, 99))

@@ -87,6 +87,7 @@ CUES = {
     "curvature": outline,
     "edge-slice": edge_profile,
     "edge-ribbon": edge_stitching,
+    "filter-bank": highlights,
     "tiny": layout,
     "luminance": highlights,
 }
