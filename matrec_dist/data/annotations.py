@@ -26,6 +26,7 @@ class Legend:
     greys_are_colours: bool = False  #: in a grey picture, 128 is the colour #808080 and no index
     two_tone: bool = False  #: the pictures are black and white, so any grey comes of smoothing or JPEG
     rest: int | None = None  #: the class of values that are not listed; without one they are errors
+    source: str = "classes.csv"  #: its file's name, for messages
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Annotation:
     shapes: tuple[Shape, ...] | None = None
     shape: tuple[int, int] | None = None  #: the size that the shapes were drawn at
     fill: int = VOID
+    source: str = ""  #: the file that holds the shapes, for messages
 
 
 class _Reading(NamedTuple):
@@ -78,7 +80,7 @@ def from_picture(content: bytes, legend: Legend, page: int = 0) -> np.ndarray:
         key = reading.keys[np.searchsorted(picture.values, picture.pixels[y, x])]
         raise UnreadablePhoto(
             f"the {reading.form.format(key)} at x={x}, y={y} is not in the legend ({stray.sum()} pixels are not); "
-            "add it to classes.csv, give the rest a class with --set background=NAME, "
+            f"add it to {legend.source}, give the rest a class with --set background=NAME, "
             "or save the labels without smoothing"
         )
     return picture.paint(np.array([reading.table.get(key, legend.rest) for key in reading.keys], np.uint8))

@@ -73,7 +73,8 @@ def _census(pictures: Sequence[str], legend: Legend | None) -> _Census:
         if (legend is None or len(legend.classes) <= 2) and picture.is_smoothed:
             return _Census({0, 255}, smoothed=True)
         census.values |= set(picture.greys if picture.is_rgb else picture.values.tolist()) - {CLEAR}
-        black_and_white &= set(picture.colours) <= {CLEAR, 0, WHITE}
+        shown = set(picture.colours)
+        black_and_white &= shown <= {CLEAR, 0, WHITE} and len(shown) == len(picture.colours)
         if legend and not black_and_white and not census.values <= {0, *UNLABELLED_VALUES}:
             break
         if len(census.values) > legends.MAX_CLASSES + len(UNLABELLED_VALUES):

@@ -1,5 +1,6 @@
 """The files that name a segmentation data set's classes."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -91,7 +92,8 @@ def read_legend(url: str) -> tuple[Legend, list[str]]:
     notes : list of str
         Names any column that was not used.
     """
-    return _from_csv(url) if url.lower().endswith(".csv") else (_from_lines(url), [])
+    legend, notes = _from_csv(url) if url.lower().endswith(".csv") else (_from_lines(url), [])
+    return replace(legend, source=os.path.basename(url)), notes
 
 
 def _legend(url: str, entries: Sequence[Entry], indices_given: bool) -> Legend:

@@ -254,8 +254,9 @@ def pixel_labels(photo: Photo, loaded: Loaded, file: LabelFile | None = None) ->
     if truth.shapes is not None:
         if photo.page > 1:
             raise UnreadablePhoto("its annotation is of the first page alone; give a stack a stack of label pictures")
-        require_same_shape("its annotation", truth.shape or shape, shape)
-        return annotations.from_shapes(truth.shapes, shape, truth.fill)
+        require_same_shape(f"its annotation {truth.source}", truth.shape or shape, shape)
+        with naming(f"its annotation {truth.source}"):
+            return annotations.from_shapes(truth.shapes, shape, truth.fill)
     file = file or label_file(photo)
     if file is None:
         return np.where(loaded.image.mask, truth.legend.classes.index(photo.label), truth.fill).astype(np.uint8)

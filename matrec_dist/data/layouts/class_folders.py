@@ -137,27 +137,28 @@ class _Roles:
         for home in homes:
             for depth, name in enumerate(home):
                 self._children[home[:depth]].add(name)
-        roles = {
-            (*above, name): role for above in list(self._children) for name, role in self._roles_below(above).items()
-        }
-        self.kept: dict[Path, Path] = {}
-        self.of_masks: set[Path] = set()
-        for home in homes:
-            kept: list[str] = []
-            for depth, name in enumerate(home):
-                role = roles.get(home[: depth + 1])
-                if role == "mask":
-                    self.of_masks.add(home)
-                side = names.split_folder(name)
-                doubled = side and kept and side == names.split_folder(kept[-1]) and self._has_folders(home, depth)
-                if (side or not role) and not doubled:
-                    kept.append(side if role else name)
-            self.kept[home] = tuple(kept)
+        self._roles: dict[Path, str] = {}
+        for above, beside in list(self._children.items()):
+            roles = dict.fromkeys(names.sibling_splits(beside), "side") | self._kinds_below(above)
+            self._roles |= {(*above, name): role for name, role in roles.items()}
+        self.kept = {home: self._plain_path(home) for home in homes}
+        masks = {path for path, role in self._roles.items() if role == "mask"}
+        self.of_masks = {home for home in homes if any(home[: depth + 1] in masks for depth in range(len(home)))}
 
-    def _has_folders(self, home: Path, depth: int) -> bool:
-        return bool(self._children.get(home[: depth + 1]))
+    def _plain_path(self, home: Path) -> Path:
+        kept: list[str] = []
+        for depth, name in enumerate(home):
+            path = home[: depth + 1]
+            if path in self._roles:
+                name = names.mentioned_side(name)
+            side = names.split_folder(name)
+            # Archives often unpack as train/train/<class>.
+            doubled = side and kept and side == names.split_folder(kept[-1]) and self._children.get(path)
+            if name and not doubled:
+                kept.append(name)
+        return tuple(kept)
 
-    def _roles_below(self, above: Path) -> dict[str, str]:
+    def _kinds_below(self, above: Path) -> dict[str, str]:
         beside = self._children[above]
         photo_folders = [name for name in beside if _is_named(name, PHOTO_FOLDERS)]
         roles: dict[str, str] = {}

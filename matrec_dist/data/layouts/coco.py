@@ -41,7 +41,7 @@ def read(folder: Folder, background: str) -> Listing:
             for drawing, own_areas in list(_drawings(folder, file, document, listing)):
                 earlier = drawn.setdefault(drawing.photo, drawing)
                 if earlier is not drawing:
-                    earlier.stamp += drawing.stamp
+                    earlier.document = earlier.document._replace(stamp=earlier.document.stamp + file.stamp)
                     earlier.split = names.held_out(earlier.split, drawing.split)
                 areas[drawing.photo] |= own_areas
     for photo, drawing in drawn.items():  # large regions are drawn first, so that they hide no small one
@@ -60,8 +60,10 @@ def _drawings(
     for item in document["annotations"]:
         items[str(item["image_id"])].append(item)
     paths = [image["file_name"] for image in document["images"]]
+    if not paths:
+        raise ValueError("it lists no images")
     photos = _photos(folder, file, paths)
-    if paths and not any(photos):
+    if not any(photos):
         reason = f"none of its {len(paths)} photos was found, such as {paths[0]}"
         listing.skipped.append(Skipped(folder.name_of(file), reason))
         return
@@ -76,7 +78,7 @@ def _drawings(
                 name = classes[str(item["category_id"])]
                 areas |= {(name, shape): _area(item) for shape in _shapes(item)}
             size = drawings.image_size(image.get("height"), image.get("width"))
-            yield Drawing(photo, file.stamp, [], size, _side(file, photo)), areas
+            yield Drawing(photo, file, [], size, _side(file, photo)), areas
 
 
 def _side(file: File, photo: File) -> str:

@@ -29,7 +29,7 @@ class Drawing:
     """The shapes on one photo."""
 
     photo: File
-    stamp: str  #: of the files that hold the shapes
+    document: File  #: the file that holds the shapes
     shapes: list[NamedShape]
     size: tuple[int, int] | None = None
     split: str = ""
@@ -99,8 +99,9 @@ def finish(
     for drawing in drawings:
         file = drawing.photo
         shapes = tuple(shape._replace(label=numbers[name]) for name, shape in drawing.shapes)
-        truth = Annotation(legend, None, shapes, drawing.size, numbers[background])
-        photo = Photo(file.url, folder.name_of(file), file.stamp + drawing.stamp, split=drawing.split, truth=truth)
+        truth = Annotation(legend, None, shapes, drawing.size, numbers[background], folder.name_of(drawing.document))
+        stamp = file.stamp + drawing.document.stamp
+        photo = Photo(file.url, folder.name_of(file), stamp, split=drawing.split, truth=truth)
         photos.append((file, photo))
     split_lists.add_photos(listing, folder, photos)
     annotated = {(drawing.photo.folders, drawing.photo.stem) for drawing in drawings}

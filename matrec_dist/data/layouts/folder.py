@@ -89,6 +89,8 @@ def _parse(url: str) -> object:
         return UsageError("its lists are nested too deeply")
     except UsageError as error:
         return UsageError(str(error).removeprefix(f"{url} is "))
+    except PermissionError:
+        return UsageError("no access")
     except ValueError as error:
         return UsageError(f"not valid JSON: {error}")
     if isinstance(value, dict) and value.get("imageData"):  # LabelMe's copy of the photo is read when it is needed

@@ -1,6 +1,7 @@
 """Exports that matrec does not read, each with advice on what to export instead."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from matrec_dist import files
@@ -82,13 +83,23 @@ def _refuse_document(folder: Folder, file: File, classes: set[str]) -> None:
     exports = [export for export in _EXPORTS if re.search(export.path, "/".join(file.parts).lower())]
     if not exports:
         return
-    with files.reader(file.url) as stream:
-        head = stream.read(_HEAD).decode(errors="replace")
+    head = _head(file)
     for export in exports:
         if all(re.search(pattern, head) for pattern in export.content):
             values = set(re.findall(r'(?<=[">])[^"<>]+(?=["<])', head))
             if len(classes) < 2 or classes.isdisjoint(values):
                 raise _refusal(folder, file, export)
+
+
+def starts_like_coco(file: File) -> bool:
+    """Whether a JSON file that cannot be parsed was meant to be COCO."""
+    return bool(re.search(r'"(file_name|category_id)"', _head(file)))
+
+
+def _head(file: File) -> str:
+    with suppress(FileNotFoundError, PermissionError), files.reader(file.url) as stream:
+        return stream.read(_HEAD).decode(errors="replace")
+    return ""
 
 
 def _refusal(folder: Folder, file: File, export: Export) -> UsageError:

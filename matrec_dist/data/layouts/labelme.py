@@ -36,7 +36,7 @@ def read(folder: Folder, background: str) -> Listing:
                 reason = f"another file already labels its photo, {folder.name_of(photo)}"
                 listing.skipped.append(Skipped(folder.name_of(file), reason))
             else:
-                drawn[photo] = Drawing(photo, file.stamp, shapes, size)
+                drawn[photo] = Drawing(photo, file, shapes, size)
     return drawings.finish(listing, folder, list(drawn.values()), background)
 
 

@@ -1,7 +1,8 @@
 """What the names of folders and files say about their contents."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 SPLITS = {
@@ -66,6 +67,14 @@ def mentioned_side(name: str) -> str:
     if "trainval" in words(name) or sides == {"train", "val"}:
         return "train"
     return sides.pop() if len(sides) == 1 else ""
+
+
+def sibling_splits(siblings: Collection[str]) -> list[str]:
+    """The folders, such as ``cracks_train`` and ``cracks_test``, whose names differ only in their sides."""
+    by_rest = defaultdict(list)
+    for name in filter(mentioned_side, siblings):
+        by_rest[tuple(word for word in words(name) if word not in SPLITS)].append(name)
+    return [name for alike in by_rest.values() if len(set(map(mentioned_side, alike))) > 1 for name in alike]
 
 
 def sides_of(paths: Sequence[tuple[str, ...]]) -> list[str]:

@@ -68,6 +68,8 @@ def _by_subfolder(found: Iterable[File], depth: int) -> dict[tuple[str, ...], li
 
 def _pair_names(photos: Sequence[File], labels: Sequence[File]) -> Pairs:
     """By the same name, then by a constant suffix, then by what is left without words that all names have."""
+    if len(photos) == len(labels) == 1 and not names.subject(labels[0].stem):  # alloy.tif and labels.png
+        return Pairs({photos[0]: [labels[0]]})
     pairs = Pairs({photo: [] for photo in photos})
     by_stem = defaultdict(list)
     for photo in photos:
@@ -127,11 +129,15 @@ def _suffixes(stems: Iterable[str], labels: Iterable[File], *, refuse_ties: bool
 
 
 def _cores(found: Sequence[File]) -> dict[File, tuple[str, ...]]:
-    """``image_01_sat`` and ``mask_1`` both have the core ``1``, if all photos end in ``sat``."""
-    split = {file: names.subject(file.stem).split() for file in found}
-    shared = set.intersection(*map(set, split.values())) if len(found) > 1 else set()
-    shared = {word for word in shared if not word.isdigit()}
-    return {file: tuple(word.lstrip("0") for word in words if word not in shared) for file, words in split.items()}
+    """``image_01_sat`` and ``mask_1`` both have the core ``1``, if all the photos end in ``sat``."""
+    words = {file: names.subject(file.stem).split() for file in found}
+    ending = 0
+    for count, alike in enumerate(zip(*map(reversed, words.values()), strict=False), 1):
+        if len(alike) < 2 or len(set(alike)) > 1:
+            break
+        if not alike[0].isdigit():  # a number that all share is still part of the name, unless a shared word leads it
+            ending = count
+    return {file: tuple(word.lstrip("0") for word in own[: len(own) - ending]) for file, own in words.items()}
 
 
 def pair_neighbours(found: Sequence[File], *, named_only: bool) -> Pairs:

@@ -149,7 +149,7 @@ def _open(url: str, shown: str) -> tuple[Folder, tuple[Layout, ...]]:
     if name in legends.FILES:
         return folder, _OF_PICTURES
     if name.endswith((".yaml", ".yml", ".json")):
-        if not folder.pictures:  # annotations/ lies beside the photos' folders
+        if _lies_beside_the_photos(folder, url):
             folder = Folder.walked(files.parent(folder.url), below(folder.shown, ".."))
         kinds = (".json",) if name.endswith(".json") else (".yaml", ".yml")
         folder.documents = [file for file in folder.documents if file.suffix not in kinds or file.url == url]
@@ -160,6 +160,14 @@ def _open(url: str, shown: str) -> tuple[Folder, tuple[Layout, ...]]:
         foreign.refuse_documents(replace(folder, documents=documents), set())
         raise UsageError(f"{shown} is neither a folder of photos, a CSV of path,label, nor a file of annotations")
     return _about_one_photo(folder, own[0]), (paired.LAYOUT, labelme.LAYOUT)
+
+
+def _lies_beside_the_photos(folder: Folder, url: str) -> bool:
+    """Whether a file's photos are to be sought one folder up, as they are for COCO's ``annotations``."""
+    if any(not names.names_labels("/".join(file.folders)) for file in folder.pictures):
+        return False
+    documents = [folder.json(file) for file in folder.with_suffix(".json") if file.url == url]
+    return not any(isinstance(document, dict) and document.get("imageData") for document in documents)
 
 
 def _about_one_photo(folder: Folder, photo: File) -> Folder:
@@ -215,8 +223,7 @@ def _layout_of(folder: Folder, layouts: tuple[Layout, ...], pixels: bool | None)
         raise near_misses[0]
     if pixels is not False or len(classes) < 2:
         foreign.refuse_documents(folder, classes)
-    if len(classes) < 2:
-        _refuse_damaged_json(folder, given=len(layouts) < len(LAYOUTS))
+        _refuse_damaged_json(folder, classes, given=len(layouts) < len(LAYOUTS))
     return class_folders.LAYOUT if classes else None
 
 
@@ -230,10 +237,12 @@ def _yields_to_classes(layout: Layout, folder: Folder, pixels: bool | None) -> b
     return legend is not None and class_folders.classes(folder) <= set(legend.classes)
 
 
-def _refuse_damaged_json(folder: Folder, *, given: bool) -> None:
-    """Where nothing else labels the photos, a JSON file that cannot be read was probably meant to."""
+def _refuse_damaged_json(folder: Folder, classes: set[str], *, given: bool) -> None:
+    """A JSON file that cannot be read was probably meant to label the photos, unless class folders do."""
     for file in folder.sample(".json"):
         document = folder.json(file)
+        if len(classes) > 1 and not (isinstance(document, UsageError) and foreign.starts_like_coco(file)):
+            continue
         if isinstance(document, UsageError):
             raise UsageError(f"{folder.name_of(file)} is not a LabelMe or COCO file that can be read: {document}")
         if given or (isinstance(document, dict) and "annotations" in document):

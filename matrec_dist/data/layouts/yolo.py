@@ -22,23 +22,27 @@ _LEEWAY = 0.5  # how far outside 0 to 1 a coordinate may be, before it is taken 
 
 @dataclass
 class _Description:
+    source: str = ""  #: its file's name
     classes: dict[int, str] = field(default_factory=dict)
     folders: dict[tuple[str, ...], str] = field(default_factory=dict)  #: the side of each folder of photos
 
 
 def claim(folder: Folder) -> str | None:
-    """A photo's text file that starts with a class's number and coordinates."""
+    """A photo's text file that starts with a class's number and coordinates, or that ``data.yaml`` leads to."""
     texts = folder.once(_texts)
     names_classes = bool(folder.with_suffix(".yaml", ".yml") or _name_files(folder))
     for photo, text in spread(list(texts.items()), 50):
         if (names_classes or text.folders != photo.folders) and _starts_with_a_row(text):
             return folder.name_of(text)
-    if folder.pictures and folder.once(_description).folders:
-        raise UsageError(
-            f"{folder.shown} has a YOLO data.yaml, but no photo such as {folder.name_of(folder.pictures[0])} "
-            "has a text file of polygons of its name, in a labels folder beside images"
-        )
-    return None
+    description = folder.once(_description)
+    if not (folder.pictures and description.folders):
+        return None
+    if texts:  # reading them names what is wrong with each
+        return folder.name_of(next(iter(texts.values())))
+    raise UsageError(
+        f"{folder.shown} has YOLO's {description.source}, but no photo such as {folder.name_of(folder.pictures[0])} "
+        "has a text file of its name, in a labels folder beside images"
+    )
 
 
 def _starts_with_a_row(text: File) -> bool:
@@ -54,9 +58,9 @@ def read(folder: Folder, background: str) -> Listing:
     for photo, text in folder.once(_texts).items():
         with drawings.skipping_damage(listing, folder.name_of(text), "a YOLO file"):
             rows = [row.split() for row in read_text(text.url).splitlines()]
-            shapes = [_shape(row, description.classes) for row in rows if row]
+            shapes = [_shape(row, description) for row in rows if row]
             shapes.sort(key=lambda named: -_area(named[1]))
-            drawn.append(Drawing(photo, text.stamp, shapes, split=_side(photo, description)))
+            drawn.append(Drawing(photo, text, shapes, split=_side(photo, description)))
     drawings.note_boxes(listing, sum(shape.kind == "rectangle" for drawing in drawn for _, shape in drawing.shapes))
     if not description.classes:
         listing.notes.append("there is no data.yaml or classes.txt, so classes are named by their numbers")
@@ -86,12 +90,12 @@ def _description(folder: Folder) -> _Description:
         if "kpt_shape" in document:
             raise UsageError(f"{file.url} describes poses; export polygons, as for YOLO segmentation")
         try:
-            return _Description(_classes(document["names"]), _side_folders(document))
+            return _Description(file.name, _classes(document["names"]), _side_folders(document))
         except (ValueError, TypeError) as error:
             raise UsageError(f"{file.url}: names is a list of the classes, and train a path ({error})") from None
     for file in _name_files(folder):
         lines = [clean(line) for line in read_text(file.url).splitlines()]
-        return _Description(dict(enumerate(filter(None, lines))))
+        return _Description(file.name, dict(enumerate(filter(None, lines))))
     return _Description()
 
 
@@ -142,10 +146,10 @@ def _side(photo: File, description: _Description) -> str:
     return ""
 
 
-def _shape(row: list[str], classes: dict[int, str]) -> NamedShape:
-    number = int(float(row[0]))
+def _shape(row: list[str], description: _Description) -> NamedShape:
+    number, classes = int(float(row[0])), description.classes
     if classes and number not in classes:
-        raise ValueError(f"the class {number} has no name")
+        raise ValueError(f"the class {number} has no name in {description.source}")
     points = drawings.coordinates(row[1:] if len(row) % 2 else row[1:-1])  # a prediction ends in its confidence
     if min(points) < -_LEEWAY or max(points) > 1 + _LEEWAY or len(points) < 4:
         raise ValueError("a row is a class's number, then a box or a polygon in fractions of the photo")
