@@ -6,6 +6,7 @@ from typing import Any
 _MODULES = {
     "api.learning": ("search", "train", "sweep"),
     "api.prediction": ("load",),
+    "api.exporting": ("export",),
     "api.evaluation": ("evaluate",),
     "api.comparison": ("compare",),
     "api.checking": ("check",),

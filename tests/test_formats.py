@@ -86,4 +86,4 @@ def test_a_newer_store_is_refused_and_a_foreign_folder_left_alone(photos, tmp_pa
     (store / "zarr.json").write_text('{"attributes": {"matrec_store": 2}}')
     for folder, message in ((store, "newer matrec"), (photos, "not a matrec store")):
         with pytest.raises(matrec_dist.MatrecError, match=message):
-            matrec_dist.train(photos, tmp_path / "run", store=folder)
+            matrec_dist.train(photos, tmp_path / "run", preset="tiny", store=folder)

@@ -92,9 +92,10 @@ def search(**given: object) -> None:
 @options.command
 @options.learning
 def train(**given: object) -> None:
-    """Train and test a model with the features given.
+    """Train and test a model.
 
-    DATA is a folder with a folder for each class, or a CSV of path,label. The default preset is materials.
+    DATA is a folder with a folder for each class, or a CSV of path,label. The default preset is deep, or deep-segment
+    for labelled pixels; each downloads a network once. Features, a classifier or words build on materials.
     """
     _learn("train", **given)
 

@@ -1,4 +1,4 @@
-"""The command that applies a model."""
+"""The commands that apply a model, and export it."""
 
 from __future__ import annotations
 
@@ -100,6 +100,19 @@ def predict(
         results = loaded.stream(paths, output=output, probabilities=probabilities, **keywords)
         count = sum(1 for _ in readable(results))
     say(f"labelled {count} photos; see overlays/, labels/ and shares.csv in {output}")
+
+
+@options.command
+@options.path("model")
+@options.output("FILE.onnx", "The graph to write.", required=True)
+@click.option("--network", metavar="DIR", help="The folder of the model's network, if it has moved.")
+def export(model: str, output: str, network: str | None) -> None:
+    """Write a deep model as one ONNX graph.
+
+    It takes uint8 RGB photos of any size, gives probabilities, and needs only ONNX Runtime.
+    """
+    matrec_dist.export(model, output, network=network)
+    say(f"wrote {output}: from image (batch, height, width, 3) to probabilities; the classes are in its metadata")
 
 
 def _write_rows(

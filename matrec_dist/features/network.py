@@ -48,7 +48,7 @@ def deep(
         See `exact_precision`.
     """
     tower = image_tower(network, weights, device, exact_precision(precision, weights, device))
-    cells = max(1, (side or tower.side) // tower.patch)
+    cells = tower.architecture.cells(side)
     found = []
     for image in images:
         box = _bounding_box(image.mask)

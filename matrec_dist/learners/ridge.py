@@ -40,6 +40,10 @@ class Ridge(Classifier):
         signs = np.where(y == np.arange(y.max() + 1)[:, None], np.float32(1), np.float32(-1))
         return self.learn_signs(x, signs, class_weights(y)[y], blocks, seed)
 
+    def learn_labels(self, x: Rows, labels: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
+        signs = np.where(labels.T, np.float32(1), np.float32(-1))
+        return self.learn_signs(x, signs, np.ones(len(labels)), blocks, seed)
+
     def learn_signs(self, x: Rows, signs: np.ndarray, costs: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         """Fit each class by itself, so that an image may belong to several.
 

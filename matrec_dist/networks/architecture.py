@@ -82,6 +82,10 @@ class Architecture:
     patch: int  #: a patch's side in pixels
     side: int  #: the usual input's side in pixels
 
+    def cells(self, side: int) -> int:
+        """The patches along ``side`` pixels; for 0, along the usual side."""
+        return max(1, (side or self.side) // self.patch)
+
     def has(self, name: str) -> bool:
         return self.prefix + name in self.network.tensor_files
 

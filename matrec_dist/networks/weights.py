@@ -146,11 +146,3 @@ def _sha256(file: Path) -> str:
         return compute()
     identity = f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
     return (cache.entry("checksums", identity, write) / "sha256").read_text()
-
-
-def folder(network: str) -> Path:
-    return find(network).folder
-
-
-def config(path: Path) -> dict[str, Any]:
-    return read_json(path / "config.json")

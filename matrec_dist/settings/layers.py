@@ -48,15 +48,18 @@ def _layer(table: Mapping[str, Setting], typed: bool = False) -> list[Assignment
     return sorted(items, key=lambda item: bool(item.section))
 
 
+def read_config(config: Config) -> Mapping[str, Setting]:
+    """The table of a config that is given as a file, as a table or not at all."""
+    if isinstance(config, Mapping):
+        return config
+    return read_toml(files.absolute(config)) if config else {}
+
+
 def stack(
     default: str, preset: str | None, config: Config, flags: Mapping[str, Setting]
 ) -> tuple[str, list[Assignment]]:
     """The preset's name, and all the assignments."""
-    table: Mapping[str, Setting] = {}
-    if isinstance(config, Mapping):
-        table = config
-    elif config:
-        table = read_toml(files.absolute(config))
+    table = read_config(config)
     name = preset or str(table.get("preset", default))
     if name not in PRESETS:
         raise unknown("preset", name, PRESETS)
