@@ -87,12 +87,12 @@ def one_photo(data: Path, run: str) -> None:
     from sklearn.ensemble import RandomForestClassifier
 
     from matrec_dist import load
+    from matrec_dist.data.layouts import read_data_set
     from matrec_dist.data.photos import read_labelled
-    from matrec_dist.data.segmentation import annotated_photos
     from matrec_dist.execution.threads import one_thread
 
     model = load(run)
-    photos = [read_labelled(photo, 320) for photo in annotated_photos(data / "msrc21").photos[::20]]
+    photos = [read_labelled(photo, 320) for photo in read_data_set(data / "msrc21").photos[::20]]
 
     def features(rgb: np.ndarray) -> np.ndarray:
         found = multiscale_basic_features(rgb, channel_axis=-1, sigma_min=1, sigma_max=16, workers=1)

@@ -12,7 +12,7 @@ import numpy as np
 
 import matrec_dist as matrec
 from benchmarks.measure import chosen, header, row
-from matrec_dist.data.layouts import labelled_photos
+from matrec_dist.data.layouts import read_data_set
 from matrec_dist.model.extraction import Output, extract
 from matrec_dist.settings.plan import make_plan
 
@@ -98,7 +98,7 @@ def sweeps(data: Path, out: Path) -> None:
 
 def counts(data: Path, out: Path) -> None:
     branches = make_plan("search", "liu2010", None, {}).branches
-    found = extract(labelled_photos(data / "fmd").photos, [Output(branch, len) for branch in branches])
+    found = extract(read_data_set(data / "fmd").photos, [Output(branch, len) for branch in branches])
     header("descriptors a photo", *(f"`{branch.name}`" for branch in branches))
     row("published", *PAPER_COUNTS)
     row("matrec", *np.mean([result.vectors for result in found], axis=0).round().astype(int))

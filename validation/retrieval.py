@@ -12,8 +12,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import matrec_dist as matrec
 from benchmarks.measure import chosen, header, row
 from matrec_dist.api.runs import split_rows
+from matrec_dist.data.layouts import read_data_set
 from matrec_dist.data.photos import read_labelled
-from matrec_dist.data.segmentation import annotated_photos
 from matrec_dist.data.tables import csv_bytes
 
 LEFT_OUT = (("glass", "stone"), ("fabric", "water"), ("metal", "wood"), ("foliage", "paper"), ("leather", "plastic"))
@@ -101,7 +101,7 @@ def mixed(data: Path, out: Path) -> None:
     run = matrec.train(data / "msrc21", out / "msrc21-deepsegment", preset="deep-segment")
     classes, shares, masked = run.results["classes"], {}, []
     (out / "labelled").mkdir(exist_ok=True)
-    for photo in (photo for photo in annotated_photos(data / "msrc21").photos if photo.split == "test"):
+    for photo in (photo for photo in read_data_set(data / "msrc21").photos if photo.split == "test"):
         labels = read_labelled(photo, 8192)[1]
         shares[photo.url] = np.bincount(labels[labels != 255], minlength=len(classes)) / (labels != 255).sum()
         Image.fromarray(labels != 255).save(mask := out / "labelled" / f"{Path(photo.url).stem}.png")

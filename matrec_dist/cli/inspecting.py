@@ -14,12 +14,18 @@ from matrec_dist.cli.terminal import MOST_LISTED, out, say, say_skipped, table, 
 @options.path("data")
 @options.as_json
 @options.group_by
+@options.pairs("--set", "settings", metavar="KEY=VALUE", help="A setting for reading it, such as background=NAME.")
 @options.where
-@click.option("--strict", is_flag=True, help="Exit with status 1 if there are unusable files, conflicts or leaks.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Exit with status 1 if there are unusable files, conflicts, leaks or classes with no pixels.",
+)
 def check(data: str, form: str, strict: bool, **given: object) -> None:
     """Look a data set over before training on it.
 
-    It reports classes, sizes, unusable files, duplicates, conflicting labels and leaks across a given split.
+    It reports the task, classes, sizes, unusable files, duplicates, conflicting labels and leaks across a given
+    split. The photos need no labels.
     """
     with watching() as progress:
         found = matrec_dist.check(data, progress=progress, **options.given(given))
@@ -27,21 +33,28 @@ def check(data: str, form: str, strict: bool, **given: object) -> None:
         click.echo(json.dumps(found, indent=1))
     else:
         _print_check(found)
-    has_faults = found["skipped"] or found["conflicts"] or found["leaks"]
+    has_faults = found["skipped"] or found["conflicts"] or found["leaks"] or 0 in found["pixel_shares"].values()
     if not found["n_photos"] or (strict and has_faults):
         raise click.exceptions.Exit(1)
 
 
 def _print_check(found: dict[str, Any]) -> None:
     classes = found["classes"]
-    labelled = "with labelled pixels" if found["pixel_classes"] else f"in {len(classes)} classes"
-    out(f"{found['n_photos']} photos {labelled}; {found['n_masks']} have masks")
-    if found["pixel_classes"]:
-        out(f"classes: {', '.join(found['pixel_classes'])}")
+    labelled = {
+        "label": f"in {len(classes)} classes",
+        "labels": f"with any number of {len(classes)} labels",
+        "pixels": "with labelled pixels",
+        None: "without labels",
+    }
+    out(f"{found['n_photos']} photos {labelled[found['task']]}; {found['n_masks']} have masks")
+    if found["task"]:
+        out(f"task: {found['task']}")
     out("sizes: " + ", ".join(f"{name} {size}" for name, size in found["sizes"].items()))
     if classes:
         columns = next(iter(classes.values()))
         table(["class", *columns], [[name, *row.values()] for name, row in classes.items()])
+    if found["pixel_shares"]:
+        table(["class", "pixels"], [[name, f"{100 * share:.3g}%"] for name, share in found["pixel_shares"].items()])
     findings = {
         "unusable files": [f"{item['path']}: {item['reason']}" for item in found["skipped"]],
         "sets of duplicates and lookalikes": [" = ".join(paths) for paths in found["duplicates"]],

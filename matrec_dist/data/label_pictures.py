@@ -2,13 +2,13 @@
 
 import io
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
+from PIL import ExifTags, ImageOps
 from PIL import Image as Pillow
-from PIL import ImageOps
 
 from matrec_dist.data import formats, tiff
 from matrec_dist.errors import UnreadablePhoto
@@ -28,6 +28,8 @@ class LabelPicture:
     is_rgb: bool = False
     palette: dict[int, int] | None = None  #: the colour that each value is shown in
     lossy: bool = False
+    orientation: int = 1  #: EXIF's number, which has been applied
+    pages: int = 1  #: of its file
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -106,14 +108,16 @@ def read(content: bytes, page: int = 0) -> LabelPicture:
     if content.startswith(b"\x93NUMPY"):
         return _from_array(_npy_array(content))
     if tiff.is_tiff(content):
-        return _from_tiff(content, page)
+        stored = tiff.stored_values(content, page)
+        return replace(_from_tiff(stored), orientation=stored.orientation, pages=stored.pages)
     with formats.opened(io.BytesIO(content)) as image:
         packing = str(image.tile[0].args) if image.format == "PNG" else ""
         if packing.endswith("A;16B") or packing == "RGB;16B":  # Pillow would keep only the high bytes
             deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
             assert deep is not None
             return _from_array(deep[..., [2, 1, 0, 3][: deep.shape[2]]])
-        return _from_pillow(ImageOps.exif_transpose(image), packing, lossy=image.format in ("JPEG", "MPO"))
+        picture = _from_pillow(ImageOps.exif_transpose(image), packing, lossy=image.format in ("JPEG", "MPO"))
+        return replace(picture, orientation=image.getexif().get(ExifTags.Base.Orientation) or 1)
 
 
 def _from_pillow(image: Pillow.Image, packing: str, *, lossy: bool) -> LabelPicture:
@@ -138,8 +142,7 @@ def _few_greys(pixels: np.ndarray, levels: int) -> LabelPicture:
     return LabelPicture(pixels.astype(np.uint8), palette=palette)
 
 
-def _from_tiff(content: bytes, page: int) -> LabelPicture:
-    stored = tiff.stored_values(content, page)
+def _from_tiff(stored: tiff.StoredValues) -> LabelPicture:
     picture = _from_array(stored.values)
     if picture.is_rgb:
         return picture

@@ -4,16 +4,21 @@ One picture cannot show whether its white is a class or unlabelled, nor whether 
 colours. These are decided once for the set, so that all its pictures are read alike.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from matrec_dist import files
 from matrec_dist.data import label_pictures, legends
 from matrec_dist.data.annotations import Legend
-from matrec_dist.data.label_pictures import CLEAR, UNLABELLED_VALUES, WHITE, grey_colour
+from matrec_dist.data.label_pictures import CLEAR, UNLABELLED_VALUES, WHITE, LabelPicture, grey_colour
 from matrec_dist.data.photos import read_bytes
 from matrec_dist.errors import UnreadablePhoto, UsageError
 
 BACKGROUND = "background"  # the name of the rest, where only one class is labelled
+_REMOTE_READS = 16
+_MOST_PAGES = 200  # of a stack, evenly spaced
 
 
 @dataclass
@@ -60,13 +65,23 @@ def fit_legend(legend: Legend | None, pictures: Sequence[str], background: str) 
     return _with_white(legend, white)
 
 
+def _read_all(urls: Sequence[str]) -> Iterator[tuple[str, LabelPicture]]:
+    """Every page that can be read; the scan will name the others. Remote files are fetched several at a time."""
+    at_once = _REMOTE_READS if files.is_remote(urls[0]) else 1
+    with ThreadPoolExecutor(at_once) as threads:
+        for start in range(0, len(urls), at_once):
+            batch = urls[start : start + at_once]
+            for url, fetching in [(url, threads.submit(read_bytes, url)) for url in batch]:
+                with suppress(UnreadablePhoto):
+                    first = label_pictures.read(fetching.result())
+                    yield url, first
+                    for page in range(2, first.pages + 1, first.pages // _MOST_PAGES + 1):
+                        yield url, label_pictures.read(fetching.result(), page)
+
+
 def _census(pictures: Sequence[str], legend: Legend | None) -> _Census:
     census, black_and_white = _Census(), True
-    for url in pictures:
-        try:
-            picture = label_pictures.read(read_bytes(url))
-        except UnreadablePhoto:  # the scan will name it
-            continue
+    for url, picture in _read_all(pictures):
         if picture.is_rgb and not picture.greys:
             census.coloured = url
             break

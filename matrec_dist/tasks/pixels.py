@@ -7,6 +7,7 @@ import numpy as np
 
 from matrec_dist import metrics
 from matrec_dist.aliases import Json
+from matrec_dist.data import label_notes
 from matrec_dist.data.annotations import Legend
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo, load, pixel_labels
@@ -45,6 +46,9 @@ class Pixels(Task[np.ndarray]):
         named = zip(dataset.photos, names.tolist(), strict=True)
         photos = [replace(photo, label=photo.label or name) for photo, name in named]
         dataset = replace(dataset, photos=photos, notes=list(dataset.notes))
+        dataset.notes += label_notes.turned_photos(dataset) + label_notes.empty_classes(
+            legend.classes, read.sum(axis=0)
+        )
 
         blank = np.flatnonzero(~read.any(axis=1)).tolist()
         dataset = dataset.without(dict.fromkeys(blank, "none of its pixels is labelled")).in_content_order()
@@ -61,6 +65,7 @@ class Pixels(Task[np.ndarray]):
     def examples_for(self, dataset: Dataset, classes: list[str]) -> Examples:
         names = _legend(dataset.photos[0]).classes if len(dataset) else ()
         strangers = [name for name in names if name not in classes]
+        dataset.notes += label_notes.turned_photos(dataset)
         if strangers:
             dataset.notes.append(f"the model does not know {', '.join(strangers)}; those pixels are left out")
         return Examples(dataset, classes, np.zeros((len(dataset), 0)), dataset.labels, np.ones(len(dataset), bool))

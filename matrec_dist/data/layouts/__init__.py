@@ -3,10 +3,9 @@
 Each layout is one file with a `Layout`. `read_data_set` asks them all, and so decides a data set's task.
 """
 
-from matrec_dist.data.layouts.groups import regroup
 from matrec_dist.data.layouts.listing import SEPARATOR, Listing, TaskName
 from matrec_dist.data.layouts.locating import existing
-from matrec_dist.data.layouts.reading import any_photos, labelled_photos, read_data_set, task_of
+from matrec_dist.data.layouts.reading import any_photos, read_data_set, task_of
 
 __all__ = [
     "SEPARATOR",
@@ -14,8 +13,6 @@ __all__ = [
     "TaskName",
     "any_photos",
     "existing",
-    "labelled_photos",
     "read_data_set",
-    "regroup",
     "task_of",
 ]

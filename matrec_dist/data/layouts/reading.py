@@ -95,11 +95,6 @@ def task_of(data: files.Location) -> TaskName:
     return "pixels" if layout.labels_pixels else layout.read(folder, "").task or "label"
 
 
-def labelled_photos(data: files.Location, group_by: str = "") -> Listing:
-    """`read_data_set` for a classifier."""
-    return read_data_set(data, group_by=group_by, pixels=False)
-
-
 def any_photos(paths: Iterable[files.Location]) -> Listing:
     """Photos to predict: files, lists, and everything below folders, with the masks that those hold.
 
