@@ -3,12 +3,12 @@
 import io
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
 
-from matrec_dist import files
+from matrec_dist import files, outputs
+from matrec_dist.aliases import Setting
 from matrec_dist.api import runs
 from matrec_dist.api.learning import search
 from matrec_dist.api.session import Where
@@ -25,18 +25,31 @@ REGIONS = {
 }
 
 
-def demo(output: files.Location = "runs/demo", **options: Any) -> runs.Run:
-    """Run the whole search on crops of six photos, which it writes to ``output/photos``."""
-    url = files.absolute(output)
-    runs.claim(url, ("photos", *runs.OUTPUTS), force=options.get("force", False))
-    for name, pixels in _crops():
-        if not files.exists(target := files.join(url, "photos", name)):
+def demo(output: files.Location = "runs/demo", **options: Setting) -> runs.Run:
+    """Run the whole search on crops of six photos.
+
+    Parameters
+    ----------
+    output
+        The RUN. The crops are written to ``photos`` inside it.
+    **options
+        Those of `train`.
+
+    Returns
+    -------
+    Run
+    """
+    progress = Where.taken_from(dict(options)).progress
+    crops = dict(_crops())
+    with outputs.folder(output, runs.TRAINING_FILES, note=progress.note) as folder:
+        missing = [name for name in crops if not files.exists(folder.path(name))]
+        if len(missing) == len(crops):
+            folder.reserve(["photos"])
+        for name in missing:
             encoded = io.BytesIO()
-            Pillow.fromarray(pixels).save(encoded, "png")
-            files.write({target: encoded.getvalue()})
-    Where.taken_from(dict(options)).progress.note(
-        "an easy task: each class is one photo, trained on crops of its left half and tested on its right"
-    )
+            Pillow.fromarray(crops[name]).save(encoded, "png")
+            files.write({folder.path(name): encoded.getvalue()})
+    progress.note("an easy task: each class is one photo, trained on crops of its left half and tested on its right")
     return search(files.join(str(output), "photos"), output, **options)
 
 
@@ -48,4 +61,5 @@ def _crops() -> Iterator[tuple[str, np.ndarray]]:
         rows, columns = (side // CROP for side in pixels.shape[:2])
         for row, column in product(range(rows), range(columns)):
             crop = pixels[row * CROP : (row + 1) * CROP, column * CROP : (column + 1) * CROP]
-            yield f"{'train' if column < columns // 2 else 'test'}/{label}/{row}-{column}.png", crop
+            side = "train" if column < columns // 2 else "test"
+            yield f"photos/{side}/{label}/{row}-{column}.png", crop

@@ -3,7 +3,7 @@
 import os
 import time
 
-from matrec_dist import files
+from matrec_dist import files, outputs
 from matrec_dist.aliases import Setting
 from matrec_dist.api import runs
 from matrec_dist.api.prediction import load
@@ -46,18 +46,19 @@ def evaluate(
     Run
     """
     began = time.perf_counter()
-    url = files.absolute(output)
     where = Where.taken_from(options)
     loaded = load(model, **options)
     task = TASKS[loaded.model.description.task]
     listing = read_data_set(data, group_by="none", background=background, pixels=task.name == "pixels")
     if listing.task == "labels" and task.name == "label":
         raise UsageError(f"{data} gives photos several labels, and the model gives each one; train on it instead")
-    if runs.has_model(url):
-        raise UsageError(f"{output} holds a trained run, whose results this would replace; give -o another folder")
-    runs.claim(url)
-    with where.runner(listing.photos, loaded.needs()) as runner:
+    with (
+        outputs.folder(output, runs.EVALUATION_FILES, inputs=[data], note=where.progress.note) as folder,
+        where.runner(listing.photos, loaded.needs()) as runner,
+    ):
+        if runs.has_model(folder.url):
+            raise UsageError(f"{output} holds a trained run, whose results this would replace; give -o another folder")
         outcome, n_seen = evaluation.evaluate(runner, task, loaded.model, loaded.task(task.test), listing, strict)
         summary = {"command": "evaluate", "data": os.fspath(data), "n_seen": n_seen} | run_results(outcome)
         contents = run_files(runner, outcome, summary)
-        return runs.save(url, contents, summary | {"timings": timings(runner, began)}, None)
+        return runs.save(folder, contents, summary | {"timings": timings(runner, began)}, None)

@@ -1,20 +1,20 @@
 """`extract` and `show`: the features themselves, for users' own analyses."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from matrec_dist import files
+from matrec_dist import files, outputs
+from matrec_dist.aliases import Json, Setting
 from matrec_dist.api.inputs import sources
 from matrec_dist.api.models import needs_of
 from matrec_dist.api.prediction import load
 from matrec_dist.api.session import Where
 from matrec_dist.data.layouts import existing
-from matrec_dist.data.photos import USUAL_SIZE, Photo
+from matrec_dist.data.photos import USUAL_SIZE, Photo, Source
 from matrec_dist.errors import MatrecError, UnreadablePhoto, UsageError
+from matrec_dist.features.image import Descriptors
 from matrec_dist.model import extraction
 from matrec_dist.model.extraction import Extracted, Output
 from matrec_dist.model.stages import Dictionaries
@@ -32,32 +32,43 @@ def extract(
     preset: str | None = None,
     config: Config = None,
     strict: bool = False,
-    **options: Any,
-) -> dict[str, Any]:
-    """Write the photos' descriptors or, with ``model``, its vectors to a Zarr group; returns its attributes."""
+    **options: Setting,
+) -> Json:
+    """Write photos' descriptors, or a model's vectors of them, to a Zarr group.
+
+    Parameters
+    ----------
+    paths
+        Photos, folders and CSV lists.
+    output
+        The group.
+    model
+        Write this model's vector of each photo, for each of its features.
+    preset, config
+        Without a model, the features' settings.
+    strict
+        Stop at a photo that cannot be read.
+    **options
+        Settings, such as ``features``, or those of `load`; and ``workers``, ``scheduler``, ``cluster``, ``progress``.
+
+    Returns
+    -------
+    dict
+        The group's attributes: ``paths``, ``skipped`` and ``features``.
+    """
     where = Where.taken_from(options)
     photos, ruled_out = sources(paths)
-    if model:
-        if preset or config or set(options) - {"features", "network", "device"}:
-            raise UsageError("--model brings its own settings, so it goes with no others")
-        dictionaries = load(model, **options).model.stage(Dictionaries)
-        if not dictionaries:
-            raise UsageError(f"{model} labels pixels and has no vectors; use predict --probabilities")
-        outputs = dictionaries.outputs
-    else:
-        plan = make_plan("train", preset or (None if config else "sharan2013"), config, options)
-        outputs = [Output(branch, _unchanged) for branch in plan.branches]
-    names = [output.branch.name for output in outputs]
-    done, skipped = [], [item._asdict() for item in ruled_out]
-    ends: Counter[str] = Counter()
-    with (
-        exporting(files.absolute(output)) as export,
-        where.runner(photos, needs_of([o.branch for o in outputs])) as runner,
-    ):
+    wanted = _outputs(model, preset, config, options)
+    branches = [each.branch for each in wanted]
+    names = [branch.name for branch in branches]
+    done = []
+    skipped = [item._asdict() for item in ruled_out]
+    ends = dict.fromkeys(names, 0)
+    with exporting(output, names) as export, where.runner(photos, needs_of(branches)) as runner:
         if not model:
             export.append({f"{name}/offsets": np.zeros(1, np.int64) for name in names})
-        size, ahead = (32, 64) if model else (2, 8)
-        results = runner.map_batches("extracting", partial(_extract, outputs), photos, size, ahead)
+        size, ahead = (32, 64) if model else (2, 8)  # descriptors are large
+        results = runner.map_batches("extracting", partial(_extract, wanted), photos, size, ahead)
         for result, photo in zip(results, photos, strict=True):
             if isinstance(result, UnreadablePhoto):
                 skipped.append({"path": photo.name, "reason": str(result)})
@@ -66,33 +77,59 @@ def extract(
                 for name, found in zip(names, result.vectors, strict=True):
                     ends[name] += len(found)
                     export.append({name: found[None]} if model else _ragged(name, found, ends[name]))
-            if skipped and (strict or len(skipped) == len(photos) + len(ruled_out)):
+            all_skipped = len(skipped) == len(photos) + len(ruled_out)
+            if skipped and (strict or all_skipped):
                 raise MatrecError(f"{skipped[0]['path']}: {skipped[0]['reason']}")
-        settings = {output.branch.name: output.branch.model_dump(mode="json") for output in outputs}
-        attributes = {"paths": done, "skipped": skipped, "features": settings}
-        export.group.attrs.update(attributes)
-    return attributes
+        settings = {branch.name: branch.model_dump(mode="json") for branch in branches}
+        export.attributes = {"paths": done, "skipped": skipped, "features": settings}
+    return export.attributes
 
 
-def _unchanged(found: Any) -> Any:
+def _outputs(model: files.Location | None, preset: str | None, config: Config, options: Json) -> list[Output]:
+    if not model:
+        plan = make_plan("train", preset or (None if config else "sharan2013"), config, options)
+        return [Output(branch, _unchanged) for branch in plan.branches]
+    if preset or config or set(options) - {"features", "network", "device"}:
+        raise UsageError("--model brings its own settings, so it goes with no others")
+    dictionaries = load(model, **options).model.stage(Dictionaries)
+    if not dictionaries:
+        raise UsageError(f"{model} labels pixels and has no vectors; use predict --probabilities")
+    return dictionaries.outputs
+
+
+def _unchanged(found: Descriptors) -> Descriptors:
     return found
 
 
-def _extract(outputs: list[Output], batch: list[Any]) -> list[Extracted | UnreadablePhoto]:
-    return list(extraction.extract(batch, outputs))
+def _extract(wanted: list[Output], batch: list[Source]) -> list[Extracted | UnreadablePhoto]:
+    return list(extraction.extract(batch, wanted))
 
 
-def _ragged(name: str, found: Any, end: int) -> dict[str, np.ndarray]:
-    return {f"{name}/{part}": array for part, array in (vars(found) | {"offsets": np.array([end])}).items()}
+def _ragged(name: str, found: Descriptors, end: int) -> dict[str, np.ndarray]:
+    return {
+        f"{name}/values": found.values,
+        f"{name}/positions": found.positions,
+        f"{name}/scales": found.scales,
+        f"{name}/offsets": np.array([end]),
+    }
 
 
 def show(image: files.Location, output: files.Location, *, mask: files.Location | None = None) -> None:
-    """Draw a photo's base image, residual, edges, and sample slices and ribbons, as a PNG."""
-    url, target = existing(image), files.absolute(output)
-    if not target.lower().endswith(".png") or target == url:
-        raise UsageError("give -o a new file whose name ends in .png")
+    """Draw a photo's base image, residual, edges, and sample slices and ribbons.
+
+    Parameters
+    ----------
+    image
+        The photo.
+    output
+        The PNG file to write.
+    mask
+        The photo's mask.
+    """
+    photo = Photo(existing(image), str(image), mask=existing(mask) if mask else None)
+    target = outputs.file(output, ".png", inputs=[image, mask])
     try:
-        photo = Photo(url, str(image), mask=existing(mask) if mask else None).read(USUAL_SIZE)
+        pixels = photo.read(USUAL_SIZE)
     except UnreadablePhoto as error:
         raise MatrecError(f"{image}: {error}") from None
-    files.write({target: contact_sheet(photo)})
+    files.write({target: contact_sheet(pixels)})

@@ -1,16 +1,18 @@
 """`find`: rank an index's photos. A search by material imports nothing heavy."""
 
+import os
+from collections.abc import Sequence
 from datetime import date
-from typing import Any
 
 import numpy as np
 
 from matrec_dist import files
+from matrec_dist.aliases import Json, Setting
 from matrec_dist.data import dates
 from matrec_dist.data.tables import clean
 from matrec_dist.errors import MatrecError, UnreadablePhoto, UsageError
 from matrec_dist.progress import Progress
-from matrec_dist.retrieval.catalogue import Catalogue
+from matrec_dist.retrieval.catalogue import Catalogue, Match
 
 COLUMNS = ("path", "score", "date", "label", "area")
 UNCALIBRATED = "these scores come from text prompts alone, and are uncalibrated: they rank, but are not probabilities"
@@ -20,56 +22,78 @@ def find(
     index: files.Location,
     *,
     material: str | None = None,
-    like: Any = None,
+    like: files.Location | np.ndarray | None = None,
     text: str | None = None,
-    region: Any = None,
+    region: str | Sequence[float] | None = None,
     since: str | date | None = None,
     until: str | date | None = None,
     top: int = 20,
     day_first: bool | None = None,
     gallery: bool = False,
     progress: Progress | None = None,
-    **options: Any,
-) -> Any:
-    """The ``top`` photos (0: all), best first, each a dict of `COLUMNS`; with ``gallery``, an HTML page's bytes.
+    **options: Setting,
+) -> list[dict[str, str | float]] | bytes:
+    """Find an index's photos by one of ``material``, ``like`` and ``text``.
 
-    ``label`` is the photo's main material, and ``area`` the share of the material asked for, or else of that.
+    Parameters
+    ----------
+    index
+        The index's folder.
+    material
+        One of its materials, or ``unknown``.
+    like, region
+        An example photo, and the part of it to use: left, top, right and bottom, in fractions or pixels.
+    text
+        Any description, if an image-text network made the index.
+    since, until
+        The first and last days. With either, undated photos are left out.
+    top
+        How many photos; 0 is all.
+    day_first
+        How to read a date such as 03/04/2026.
+    gallery
+        Return an HTML page instead of rows.
+    progress
+        Hears the notes.
+    **options
+        As for `load`.
+
+    Returns
+    -------
+    list of dict, or bytes
+        The photos, best first, with the keys `COLUMNS`. ``label`` is the photo's main material, and ``area`` the
+        share of the material asked for, or else of the main one.
     """
-    if [material, text].count(None) + (like is None) != 2:
+    if sum(query is not None for query in (material, like, text)) != 1:
         raise UsageError("give one of --material, --like and --text")
-    if top < 0 or (region is not None and like is None):
-        raise UsageError("--top cannot be negative" if top < 0 else "--region goes with --like")
-    catalogue, note = Catalogue.open(index), (progress or Progress()).note
-    photos, number = _within(catalogue, since, until, day_first, note), None
+    if top < 0:
+        raise UsageError("--top cannot be negative")
+    if region is not None and like is None:
+        raise UsageError("--region goes with --like")
+    progress = progress or Progress()
+    catalogue = Catalogue.open(index)
+    photos = _within(catalogue, since, until, day_first, progress)
+    shown = catalogue.arrays["label"]
     if material is not None:
         number = catalogue.number(clean(material))
         scores = catalogue.arrays["relevancy"][:, number]
+        shown = np.full(len(catalogue), number)
     elif text is not None:
         scores = _cosines(catalogue, photos, _text(catalogue, text, options))
     else:  # alike in looks alone would find the same object in another material
         vector, relevancy = _like(catalogue, like, region, options)
         agreement = _roots(catalogue.arrays["relevancy"][:, :-1]) @ _roots(relevancy)
         scores = (_cosines(catalogue, photos, vector) + agreement) / 2
-    if text is not None or (material and not catalogue.attributes.get("calibrated", catalogue.attributes["model"])):
-        note(UNCALIBRATED)
-    best = photos[np.argsort(-scores[photos], kind="stable")[: top or None]].tolist()
-    shown = [catalogue.arrays["label"][photo] if number is None else number for photo in best]
-    rows = [
-        {
-            "path": catalogue.names[photo],
-            "score": float(scores[photo]),
-            "date": dates.day_text(catalogue.arrays["taken"][photo]),
-            "label": catalogue.label(photo),
-            "area": round(float(catalogue.arrays["area"][photo, column]), 3),
-        }
-        for photo, column in zip(best, shown, strict=True)
-    ]
+    if text is not None or (material and not catalogue.calibrated):
+        progress.note(UNCALIBRATED)
+    ranked = photos[np.argsort(-scores[photos], kind="stable")].tolist()
+    matches = [Match(photo, float(scores[photo]), int(shown[photo])) for photo in ranked[: top or None]]
     if not gallery:
-        return rows
+        return [catalogue.row(match) for match in matches]
     from matrec_dist.retrieval.pages import gallery_page
 
-    asked = material or text or f"like {like if not isinstance(like, np.ndarray) else 'an array'}"
-    return gallery_page(catalogue, asked, rows, best, shown)
+    example = like if isinstance(like, str | os.PathLike) else "an array"
+    return gallery_page(catalogue, material or text or f"like {example}", matches)
 
 
 def _roots(relevancy: np.ndarray) -> np.ndarray:
@@ -84,25 +108,27 @@ def _cosines(catalogue: Catalogue, photos: np.ndarray, query: np.ndarray) -> np.
     return scores
 
 
-def _within(catalogue: Catalogue, since: Any, until: Any, day_first: bool | None, note: Any) -> np.ndarray:
-    """Both days count. Undated photos are in no period."""
+def _within(
+    catalogue: Catalogue, since: str | date | None, until: str | date | None, day_first: bool | None, progress: Progress
+) -> np.ndarray:
+    """The photos of a period. Both days count, and undated photos are in no period."""
     taken = catalogue.arrays["taken"]
     if not (since or until):
         return np.arange(len(taken))
     first, last = dates.read_dates([("--since", str(since or "")), ("--until", str(until or ""))], day_first)
     if last and last < first:
         raise UsageError("--until lies before --since")
-    if undated := int((taken == 0).sum()):
-        note(f"{undated} undated photos are left out")
+    inside = taken != 0
+    if not inside.all():
+        progress.note(f"{np.count_nonzero(~inside)} undated photos are left out")
     days = taken // dates.DAY
-    return np.flatnonzero((taken != 0) & (days >= first // dates.DAY) & (days <= (last // dates.DAY or np.inf)))
+    inside &= days >= first // dates.DAY
+    if last:
+        inside &= days <= last // dates.DAY
+    return np.flatnonzero(inside)
 
 
-def _network(catalogue: Catalogue, options: dict[str, Any]) -> dict[str, Any]:
-    return (catalogue.attributes["text"] or {}) | {"device": "auto"} | options
-
-
-def _like(catalogue: Catalogue, like: Any, region: Any, options: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+def _like(catalogue: Catalogue, like: Setting, region: Setting, options: Json) -> tuple[np.ndarray, np.ndarray]:
     from matrec_dist.api.indexing import model_of
     from matrec_dist.api.inputs import sources
     from matrec_dist.retrieval.analysis import example
@@ -117,9 +143,9 @@ def _like(catalogue: Catalogue, like: Any, region: Any, options: dict[str, Any])
         raise MatrecError(f"{found[0].name or 'the array'}: {error}") from None
 
 
-def _text(catalogue: Catalogue, text: str, options: dict[str, Any]) -> np.ndarray:
+def _text(catalogue: Catalogue, text: str, options: Json) -> np.ndarray:
     if not catalogue.attributes["text"]:
         raise UsageError("--text needs an index made with an image-text network: --materials, or a `deep` model")
     from matrec_dist.features.network import phrase_vectors
 
-    return phrase_vectors(_network(catalogue, options), [text])[0]
+    return phrase_vectors(catalogue.attributes["text"] | {"device": "auto"} | options, [text])[0]

@@ -11,7 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from matrec_dist import files
+from matrec_dist import files, outputs
 from matrec_dist.api import runs
 from matrec_dist.api.inputs import check_confidence, sources, strictly
 from matrec_dist.api.models import Loaded, as_they_come, gathered
@@ -24,6 +24,8 @@ from matrec_dist.learners.segmenter import VOID, likeliest
 from matrec_dist.model.model import Model
 from matrec_dist.report import pictures
 from matrec_dist.report.sheet import png
+
+TABLES = ("shares.csv", "classes.csv")
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,6 @@ class Segmenter(Loaded):
         if url:
             if runs.has_model(url) or any(getattr(source, "url", "").startswith(f"{url}/") for source in found):
                 raise UsageError(f"{output} holds the model or the photos; give -o a folder of its own")
-            runs.claim(url, ("labels", "overlays", "probabilities", "shares.csv", "classes.csv"))
             needs.write.append(url)
 
         def results() -> Iterator[Segmentation]:
@@ -101,7 +102,29 @@ class Segmenter(Loaded):
                     )
 
         checked = strictly(results(), strict)
-        return self._tabled(checked, url, dict(zip((s.name for s in found), names, strict=True))) if url else checked
+        return self._into_folder(checked, url, found, names, probabilities, place) if url else checked
+
+    def _into_folder(
+        self,
+        results: Iterator[Segmentation],
+        url: str,
+        photos: Sequence[Any],
+        names: Sequence[str],
+        probabilities: bool,
+        place: Where,
+    ) -> Iterator[Segmentation]:
+        """Hold the folder, with every name that workers will write reserved, while the results come."""
+        patterns = ["labels/{}.png", "overlays/{}.jpg"]
+        if probabilities:
+            patterns.append("probabilities/{}.npy")
+        made_from = {}
+        for photo, name in zip(photos, names, strict=True):
+            made_from |= {pattern.format(name): photo.url for pattern in patterns}
+        inputs = [path for photo in photos for path in (photo.url, photo.mask)]
+        with outputs.folder(url, TABLES, inputs=inputs, note=place.progress.note) as folder:
+            folder.reserve_for_photos(made_from)
+            folder.reserve(TABLES)
+            yield from self._tabled(results, url, dict(zip((photo.name for photo in photos), names, strict=True)))
 
     def _tabled(self, results: Iterator[Segmentation], url: str, names: dict[Any, str]) -> Iterator[Segmentation]:
         colours = pictures.palette(self.model).tolist()

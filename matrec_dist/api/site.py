@@ -57,7 +57,7 @@ def check_progress(
     elements = read_schedule(schedule, catalogue, day_first)
     seen = [verdicts.sightings(catalogue, element, least_area) for element in elements]
     notes = list(filter(None, map(_gap, elements, seen)))
-    if not catalogue.attributes["model"]:
+    if not catalogue.calibrated:
         notes.append(UNCALIBRATED)
     days = _asked_days(on, day_first) or sorted({sighting.day for own in seen for sighting in own})
     if not days:

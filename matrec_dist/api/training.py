@@ -2,9 +2,10 @@
 
 import os
 import time
+from contextlib import ExitStack
 
 import matrec_dist
-from matrec_dist import files
+from matrec_dist import files, outputs
 from matrec_dist.aliases import Json, Setting
 from matrec_dist.api import continuing, runs
 from matrec_dist.api.models import needs_of
@@ -61,16 +62,19 @@ def run_command(
     task = TASKS["pixels" if plan.segments else listing.task or "label"]
 
     fingerprint = _fingerprint(plan, listing, previous, strict)
-    if not force:
-        if not (from_run and files.absolute(from_run) == url):
-            runs.require_same_settings(url, command, plan.config())
-        finished = runs.finished(url, fingerprint)
-        if finished:
-            where.progress.note("nothing has changed since this run finished")
-            return finished
-    runs.claim(url, force=force)
+    finished = None if force else runs.finished(url, fingerprint, len(listing.skipped))
+    if finished:
+        where.progress.note("nothing has changed since this run finished")
+        return finished
 
-    with working(where, listing.photos, store_url(store, url), needs_of(plan.branches), strict=strict) as work:
+    names = [*runs.TRAINING_FILES, "sweep.csv"] if command == "sweep" else runs.TRAINING_FILES
+    with ExitStack() as stack:
+        folder = stack.enter_context(outputs.folder(output, names, inputs=[data], note=where.progress.note))
+        continues_itself = from_run and files.absolute(from_run) == url
+        if not (force or continues_itself):
+            runs.require_same_settings(url, command, plan.config())
+        needs = needs_of(plan.branches)
+        work = stack.enter_context(working(where, listing.photos, store_url(store, url), needs, strict=strict))
 
         def steps() -> Outcome:
             copy = not plan.segments and any(branch.size == USUAL_SIZE for branch in plan.branches)
@@ -94,7 +98,7 @@ def run_command(
             contents["sweep.csv"] = csv_bytes(list(summary["sweep"][0]), [row.values() for row in summary["sweep"]])
         contents |= run_files(work.runner, outcome, summary)
         summary |= {"timings": timings(work.runner, began), "fingerprint": fingerprint}
-        return runs.save(url, contents, summary, plan.config())
+        return runs.save(folder, contents, summary, plan.config())
 
 
 def _lost_classes(outcome: Outcome, listing: Listing, previous: Previous | None) -> list[str]:

@@ -25,6 +25,11 @@ class Folder:
         """The URL of a file in the folder."""
         return files.join(self.url, name)
 
+    @property
+    def names(self) -> list[str]:
+        """The files that the record lists."""
+        return list(self._record)
+
     def owns(self, name: str) -> bool:
         """Whether the record says that matrec wrote this file."""
         return name in self._record

@@ -56,7 +56,7 @@ def _job_files(folder: str, names: set[str]) -> Record:
 def _index_files(names: set[str]) -> Record:
     models = [name for name in names if re.fullmatch(r"model-[0-9a-f]{12}\.matrec", name)]
     if "store.zarr" in names and (models or OUTPUT_MARK in names):
-        return dict.fromkeys(names & {"catalogue.zip", *models}, "")
+        return dict.fromkeys(names & {"catalogue.zip", "store.zarr", *models}, "")
     return {}
 
 

@@ -1,80 +1,115 @@
 """Making an index, or bringing one up to date."""
 
 import re
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from matrec_dist import files
+from matrec_dist.aliases import Json
 from matrec_dist.data import dates
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing
-from matrec_dist.data.photos import READER_VERSION
+from matrec_dist.data.photos import READER_VERSION, Skipped
 from matrec_dist.data.tables import clean
 from matrec_dist.errors import MatrecError
 from matrec_dist.pipeline.scan import scan
 from matrec_dist.pipeline.work import ComputeAll, Work, rows_of
 from matrec_dist.retrieval.analysis import Analysis
 from matrec_dist.retrieval.catalogue import Catalogue, packed_texts
+from matrec_dist.store.archive import Arrays
+from matrec_dist.store.store import Store
 
 VERSION = 2  # of the analysis
 
 
-def listed_dates(listing: Listing, day_first: bool | None) -> dict[str, int]:
-    cells = {url: row.get("date") or row.get("taken") or "" for url, row in listing.cells.items()}
-    read = dates.read_dates(((f"the date of {url}", text) for url, text in cells.items()), day_first)
-    return dict(zip(cells, read, strict=True))
+@dataclass
+class Collection:
+    """The photos to index, each once, with what the user states about them."""
 
+    listing: Listing
+    listed_dates: dict[str, int]  #: by URL
+    date_pattern: re.Pattern[str] | None
 
-def _taken(dataset: Dataset, listed: dict[str, int], pattern: re.Pattern[str] | None) -> np.ndarray:
-    """What the user states comes first, then EXIF, then a date such as 20260325 in the file's name."""
-    return np.array(
-        [
-            listed.get(photo.url)
-            or (pattern and dates.from_name(pattern, photo.url))
-            or exif
-            or dates.from_name(dates.IN_NAMES, photo.url.rpartition("/")[2])
-            for photo, exif in zip(dataset.photos, dataset.surveys["taken"].tolist(), strict=True)
-        ],
-        np.int64,
-    )
+    @staticmethod
+    def of(listing: Listing, date_pattern: str | None, day_first: bool | None) -> "Collection":
+        """Read the dates, so that a mistake in one is refused before any work."""
+        places = {photo.url: place for place, photo in enumerate(listing.photos)}.values()
+        rows = [listing.rows[place] for place in places] if listing.rows else []
+        listing = replace(listing, photos=[listing.photos[place] for place in places], rows=rows)
+        texts = {url: row.get("date") or row.get("taken") or "" for url, row in listing.cells.items()}
+        seconds = dates.read_dates([(f"the date of {url}", text) for url, text in texts.items()], day_first)
+        pattern = dates.name_pattern(date_pattern) if date_pattern else None
+        return Collection(listing, dict(zip(texts, seconds, strict=True)), pattern)
+
+    def taken(self, url: str, exif: int) -> int:
+        """What the user states comes first, then EXIF, then a date such as 20260325 in the file's name."""
+        stated = self.listed_dates.get(url, 0)
+        if not stated and self.date_pattern:
+            stated = dates.from_name(self.date_pattern, url)
+        return stated or exif or dates.from_name(dates.IN_NAMES, url.rpartition("/")[2])
 
 
 def build(
-    work: Work,
-    url: str,
-    listing: Listing,
-    attributes: dict[str, Any],
-    task: ComputeAll,
-    listed: dict[str, int],
-    pattern: re.Pattern[str] | None,
-) -> tuple[Catalogue, Dataset]:
-    """Only photos whose content the index lacks are analysed. Nothing is committed yet."""
-    dataset = scan(work, listing)
+    work: Work, url: str, collection: Collection, attributes: Json, task: ComputeAll
+) -> tuple[Catalogue, list[Skipped]]:
+    """Analyse the photos whose content the index lacks. Nothing is committed yet.
+
+    Parameters
+    ----------
+    work
+        The index's store, and the workers.
+    url
+        The index's folder.
+    collection
+        All the photos.
+    attributes
+        What the catalogue says of its model and options.
+    task
+        From photos to their `Analysis`.
+
+    Returns
+    -------
+    Catalogue, list of Skipped
+    """
+    dataset = scan(work, collection.listing)
     identity = [VERSION, READER_VERSION, attributes["analyst"], attributes["tiles"]]
     columns = {part: files.digest(identity, part) for part in Analysis._fields}
     places, failures = work.fill_together("indexing", list(columns.values()), rows_of(dataset), task)
     dataset = dataset.without_keys(failures)
     if not len(dataset):
-        raise MatrecError("no photo could be read" + "".join(f" ({p}: {why})" for p, why in dataset.skipped[:1]))
+        example = f" ({dataset.skipped[0].path}: {dataset.skipped[0].reason})" if dataset.skipped else ""
+        raise MatrecError(f"no photo could be read{example}")
     own = [places[columns["label"]][key] for key in dataset.keys]
-    segments: dict[str, int] = {}
     for part in ("vector", "map"):
         work.store.verify(columns[part], own)
-    arrays = {
+    arrays = _photo_arrays(dataset, collection)
+    for part in ("relevancy", "area", "label", "probabilities"):
+        arrays[part] = work.store.read(columns[part], own)
+    segments = list(dict.fromkeys(place.segment for place in own))
+    numbers = {segment: number for number, segment in enumerate(segments)}
+    arrays["places"] = np.array([(numbers[segment], row) for segment, row in own], np.int32)
+    return Catalogue(url, attributes | {"columns": columns, "segments": segments}, arrays), dataset.skipped
+
+
+def _photo_arrays(dataset: Dataset, collection: Collection) -> Arrays:
+    """What the catalogue holds of the photos themselves, whatever the model."""
+    urls = [photo.url for photo in dataset.photos]
+    cells = collection.listing.cells
+    taken = map(collection.taken, urls, dataset.surveys["taken"].tolist())
+    return {
         "names": packed_texts([photo.name for photo in dataset.photos]),
-        "urls": packed_texts([photo.url for photo in dataset.photos]),
-        "elements": packed_texts([clean(listing.cells.get(p.url, {}).get("element", "")) for p in dataset.photos]),
+        "urls": packed_texts(urls),
+        "elements": packed_texts([clean(cells.get(url, {}).get("element", "")) for url in urls]),
         "keys": np.frombuffer(bytes.fromhex("".join(dataset.keys)), np.uint8).reshape(-1, 16),
-        "taken": _taken(dataset, listed, pattern),
-        **{part: work.store.read(columns[part], own) for part in ("relevancy", "area", "label", "probabilities")},
-        "places": np.array([(segments.setdefault(name, len(segments)), row) for name, row in own], np.int32),
+        "taken": np.fromiter(taken, np.int64),
     }
-    return Catalogue(url, attributes | {"columns": columns, "segments": list(segments)}, arrays), dataset
 
 
 def changes(old: Catalogue | None, new: Catalogue) -> dict[str, int]:
-    before, after = (dict(zip(c.urls, map(bytes, c.arrays["keys"]), strict=True)) if c else {} for c in (old, new))
+    """How many photos an update has ``added``, ``changed`` and ``dropped``."""
+    before = _contents(old) if old else {}
+    after = _contents(new)
     return {
         "added": len(after.keys() - before.keys()),
         "changed": sum(before.get(url, key) != key for url, key in after.items()),
@@ -82,11 +117,12 @@ def changes(old: Catalogue | None, new: Catalogue) -> dict[str, int]:
     }
 
 
-def tidy(work: Work, old: Catalogue | None, new: Catalogue) -> None:
+def _contents(catalogue: Catalogue) -> dict[str, bytes]:
+    return dict(zip(catalogue.urls, map(bytes, catalogue.arrays["keys"]), strict=True))
+
+
+def remove_unused_segments(store: Store, old: Catalogue, new: Catalogue) -> None:
     """Once the new catalogue is in place, remove what only the old one used."""
-    if old:
-        for segment in set(old.attributes["segments"]) - set(new.attributes["segments"]):
-            if re.fullmatch(r"tables/\w+/\w+\.zip", segment):
-                files.remove(work.store.path(segment))
-        if (name := old.attributes["model"]) and name != new.attributes["model"]:
-            files.remove(files.join(old.url, name.rpartition("/")[2]))
+    for segment in set(old.attributes["segments"]) - set(new.attributes["segments"]):
+        if re.fullmatch(r"tables/\w+/\w+\.zip", segment):
+            files.remove(store.path(segment))

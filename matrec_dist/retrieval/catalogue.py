@@ -63,9 +63,9 @@ class Catalogue:
             raise MatrecError(f"{index} has index format {version}, from a newer matrec; upgrade matrec")
         return Catalogue(url, attributes, arrays)
 
-    def save(self) -> None:
-        packed = archive.pack({**self.attributes, "matrec_index": FORMAT}, self.arrays)
-        files.write({files.join(self.url, NAME): packed})
+    def pack(self) -> bytes:
+        """The catalogue's file."""
+        return archive.pack({**self.attributes, "matrec_index": FORMAT}, self.arrays)
 
     def __len__(self) -> int:
         return len(self.arrays["taken"])
@@ -74,6 +74,11 @@ class Catalogue:
     def materials(self) -> list[str]:
         """The names that the index knows."""
         return self.attributes["materials"]
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether a trained model made the scores, and not the materials' names alone."""
+        return self.attributes.get("calibrated", bool(self.attributes["model"]))
 
     @property
     def labels(self) -> list[str]:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from matrec_dist.data.dates import DAY, day_text
 from matrec_dist.data.photos import Photo
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.report.pages import data_url, dimmed, render
-from matrec_dist.retrieval.catalogue import Catalogue
+from matrec_dist.retrieval.catalogue import Catalogue, Match
 from matrec_dist.retrieval.regions import Region
 from matrec_dist.retrieval.schedule import Element
 from matrec_dist.retrieval.verdicts import Finding
@@ -29,58 +29,72 @@ COLOURS = {
 }
 
 
+@dataclass
+class Lane:
+    """One element's row of the timeline. Spans are CSS."""
+
+    name: str
+    plan: str
+    planned_span: str
+    runs: list[tuple[str, str, Finding]]  #: for each stretch of one verdict: its span, its first day, and the finding
+    last: Finding
+    proof: str | None = None
+    path: str | None = None
+    picture: str | None = None
+
+
 def highlighted(catalogue: Catalogue, photo: int, material: int, region: Region | None = None) -> str | None:
-    """The photo with the material outlined and the rest dimmed; nothing if the photo has since gone."""
+    """A photo with a material outlined and the rest dimmed, as a data URL; nothing if the photo has since gone."""
     try:
         rgb = Photo(catalogue.urls[photo], "").read(320).rgb
     except UnreadablePhoto:
         return None
-    [places] = catalogue.stored("map", [photo])
-    there = cv2.resize((places == material).view(np.uint8), rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    [materials] = catalogue.stored("map", [photo])
+    height, width = rgb.shape[:2]
+    shown = (materials == material).view(np.uint8)
+    shown = cv2.resize(shown, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     if region:
-        within = np.zeros_like(there)
-        within[region.window(there.shape)] = 1
-        there &= within
-    picture = dimmed(rgb, there)
-    cv2.drawContours(picture, cv2.findContours(there, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, HIGHLIGHT, 2)
+        within = np.zeros_like(shown)
+        within[region.window(shown.shape)] = 1
+        shown &= within
+    picture = dimmed(rgb, shown)
+    outlines, _ = cv2.findContours(shown, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(picture, outlines, -1, HIGHLIGHT, 2)
     return data_url(picture)
 
 
-def gallery_page(
-    catalogue: Catalogue, asked: str, rows: list[dict[str, Any]], photos: Sequence[int], materials: Sequence[int]
-) -> bytes:
-    names, shown = catalogue.labels, list(zip(rows, photos, materials, strict=True))[:MOST_PICTURES]
-    cards = [row | {"material": names[m], "picture": highlighted(catalogue, photo, m)} for row, photo, m in shown]
-    return render("gallery.html", asked=asked, cards=cards, found=len(rows), catalogue=catalogue)
+def gallery_page(catalogue: Catalogue, asked: str, matches: Sequence[Match]) -> bytes:
+    """The first `MOST_PICTURES` photos that a search for ``asked`` found."""
+    cards = []
+    for match in matches[:MOST_PICTURES]:
+        picture = highlighted(catalogue, match.photo, match.material)
+        cards.append({**catalogue.row(match), "material": catalogue.labels[match.material], "picture": picture})
+    return render("gallery.html", asked=asked, cards=cards, found=len(matches), catalogue=catalogue)
 
 
 def timeline_page(
     catalogue: Catalogue, elements: Sequence[Element], findings: Sequence[Sequence[Finding]], notes: list[str]
 ) -> bytes:
-    """Each verdict is drawn from its date until the next that was judged."""
-    days, names = [finding.day for finding in findings[0]], catalogue.labels
-    first, stop = min(days[0], *(e.start for e in elements)), max(days[-1], *(e.finish for e in elements)) + 1
-    following = dict(zip(days, [*days[1:], days[-1] + 1], strict=True))
+    """Draw each verdict from its date until the next that was judged.
 
-    def span(start: int, end: int) -> str:
-        return f"left:{100 * (start - first) / (stop - first):.2f}%;width:{100 * (end - start) / (stop - first):.2f}%"
-
+    Parameters
+    ----------
+    catalogue, elements
+        The index and the schedule.
+    findings
+        For each element, a finding for each of the same days.
+    notes
+        Shown above the timeline.
+    """
+    days = [finding.day for finding in findings[0]]
+    first = min(days[0], *(element.start for element in elements))
+    last = max(days[-1], *(element.finish for element in elements))
     lanes = []
-    for number, (element, own) in enumerate(zip(elements, findings, strict=True)):
-        runs = [list(run) for _, run in groupby(own, lambda finding: (finding.state, finding.verdict))]
-        period = " to ".join(day_text(day * DAY) for day in (element.start, element.finish))
-        lane: dict[str, Any] = {
-            "name": element.name,
-            "plan": f"{names[element.planned]}, {period}",
-            "planned_span": span(element.start, element.finish + 1),
-            "runs": [(span(run[0].day, following[run[-1].day]), day_text(run[0].day * DAY), run[0]) for run in runs],
-            "last": own[-1],
-        } | dict.fromkeys(("proof", "path", "picture"))
-        if proof := own[-1].evidence:
-            lane["proof"] = f"{proof.area:.0%} {names[proof.material]} on {day_text(proof.day * DAY)}"
-            lane["path"] = catalogue.names[proof.photo]
-            if number < MOST_PICTURES:
-                lane["picture"] = highlighted(catalogue, proof.photo, proof.material, element.region)
+    for element, own in zip(elements, findings, strict=True):
+        lane = _lane(catalogue, element, own, range(first, last + 1))
+        evidence = lane.last.evidence
+        if evidence and len(lanes) < MOST_PICTURES:
+            lane.picture = highlighted(catalogue, evidence.photo, evidence.material, element.region)
         lanes.append(lane)
     return render(
         "progress.html",
@@ -88,6 +102,28 @@ def timeline_page(
         notes=notes,
         colours=COLOURS,
         as_of=day_text(days[-1] * DAY),
-        counts=Counter(own[-1].verdict for own in findings),
-        ends=[day_text(day * DAY) for day in (first, (first + stop) // 2, stop - 1)],
+        counts=Counter(lane.last.verdict for lane in lanes),
+        ends=[day_text(day * DAY) for day in (first, (first + last + 1) // 2, last)],
     )
+
+
+def _lane(catalogue: Catalogue, element: Element, findings: Sequence[Finding], axis: range) -> Lane:
+    def span(start: int, stop: int) -> str:
+        left = 100 * (start - axis.start) / len(axis)
+        width = 100 * (stop - start) / len(axis)
+        return f"left:{left:.2f}%;width:{width:.2f}%"
+
+    stretches = groupby(findings, lambda finding: (finding.state, finding.verdict))
+    changes = [next(stretch) for _, stretch in stretches]
+    stops = [finding.day for finding in changes[1:]] + [findings[-1].day + 1]
+    runs = []
+    for finding, stop in zip(changes, stops, strict=True):
+        runs.append((span(finding.day, stop), day_text(finding.day * DAY), finding))
+    period = f"{day_text(element.start * DAY)} to {day_text(element.finish * DAY)}"
+    plan = f"{catalogue.labels[element.planned]}, {period}"
+    lane = Lane(element.name, plan, span(element.start, element.finish + 1), runs, findings[-1])
+    evidence = lane.last.evidence
+    if evidence:
+        lane.proof = f"{evidence.area:.0%} {catalogue.labels[evidence.material]} on {day_text(evidence.day * DAY)}"
+        lane.path = catalogue.names[evidence.photo]
+    return lane
