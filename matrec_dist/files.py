@@ -32,7 +32,7 @@ class Entry(NamedTuple):
     name: str
     url: str
     is_folder: bool
-    stamp: str  #: changes whenever the content may have: the size, with the time or the ETag
+    stamp: str  #: changes whenever the content may have: the size, with the times or the ETag
 
     @property
     def size(self) -> int:
@@ -176,7 +176,7 @@ def _remote_entries(url: str) -> list[Entry]:
     found = []
     for info in filesystem(url).ls(url, detail=True):
         name = info["name"].rpartition("/")[2]
-        version = info.get("ETag") or info.get("mtime") or info.get("created")
+        version = f"{info.get('ETag')}:{info.get('LastModified') or info.get('mtime') or info.get('created')}"
         if name:
             found.append(Entry(name, join(url, name), info["type"] == "directory", f"{info['size']}:{version}"))
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +98,8 @@ def _outputs(model: files.Location | None, preset: str | None, config: Config, o
     return dictionaries.outputs
 
 
-def _unchanged(found: Descriptors) -> Descriptors:
+def _unchanged(found: Descriptors) -> Any:
+    """In place of an encoder, so that the descriptors themselves arrive as the result's ``vectors``."""
     return found
 
 
@@ -105,7 +107,7 @@ def _extract(wanted: list[Output], batch: list[Source]) -> list[Extracted | Unre
     return list(extraction.extract(batch, wanted))
 
 
-def _ragged(name: str, found: Descriptors, end: int) -> dict[str, np.ndarray]:
+def _ragged(name: str, found: Any, end: int) -> dict[str, np.ndarray]:
     return {
         f"{name}/values": found.values,
         f"{name}/positions": found.positions,

@@ -88,7 +88,7 @@ def index(
         date_pattern = date_pattern or before.get("date_pattern")
         collection = building.Collection.of(listing, date_pattern, day_first)
         used = _model(model, materials, old, folder, options)
-        attributes = _attributes(used) | {"tiles": tiles, "date_pattern": date_pattern}
+        attributes: Json = _attributes(used) | {"tiles": tiles, "date_pattern": date_pattern}
 
         folder.reserve([catalogue.STORE])
         folder.write({attributes["model"]: saving.pack(used)})  # workers read it from here

@@ -117,7 +117,7 @@ class Segmenter(Loaded):
         patterns = ["labels/{}.png", "overlays/{}.jpg"]
         if probabilities:
             patterns.append("probabilities/{}.npy")
-        made_from = {}
+        made_from: dict[str, str] = {}
         for photo, name in zip(photos, names, strict=True):
             made_from |= {pattern.format(name): photo.url for pattern in patterns}
         inputs = [path for photo in photos for path in (photo.url, photo.mask)]

@@ -8,6 +8,7 @@ import matrec_dist
 from matrec_dist import files, outputs
 from matrec_dist.aliases import Json, Setting
 from matrec_dist.api import continuing, runs
+from matrec_dist.api.default_preset import default_preset
 from matrec_dist.api.models import needs_of
 from matrec_dist.api.runs import Run
 from matrec_dist.api.session import Where, timings
@@ -54,6 +55,8 @@ def run_command(
         previous = continuing.read_previous(from_run, as_list(settings.get("features") or []))
         if not (config or preset):
             config = continuing.config_of(previous, from_run)
+    if command == "train" and not preset:
+        preset = default_preset(data, url, config, settings)
     plan = make_plan(command, preset, config, settings)
     protocol = plan.protocol
     if previous and (protocol.folds or protocol.splits > 1):

@@ -89,7 +89,7 @@ def timeline_page(
     days = [finding.day for finding in findings[0]]
     first = min(days[0], *(element.start for element in elements))
     last = max(days[-1], *(element.finish for element in elements))
-    lanes = []
+    lanes: list[Lane] = []
     for element, own in zip(elements, findings, strict=True):
         lane = _lane(catalogue, element, own, range(first, last + 1))
         evidence = lane.last.evidence

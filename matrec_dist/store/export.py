@@ -116,7 +116,7 @@ def _swap(url: str, earlier: Attributes, features: list[str], attributes: Attrib
 
 def _own_files(url: str, features: Iterable[str]) -> list[str]:
     """The paths, below the group, of the files that make up these features."""
-    found = []
+    found: list[str] = []
     for feature in set(features):
         pattern = re.compile(re.escape(feature) + _ARRAY_FILE)
         found += filter(pattern.fullmatch, _files_below(url, feature))
