@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from matrec_dist.data.layouts import names
-from matrec_dist.data.layouts.folder import Folder
+from matrec_dist.data.layouts import names, pairing
+from matrec_dist.data.layouts.folder import Folder, spread
 from matrec_dist.data.layouts.groups import BY_SUBFOLDER
 from matrec_dist.data.layouts.listing import Layout, Listing
 from matrec_dist.data.layouts.names import MASK_FOLDERS, PHOTO_FOLDERS
@@ -13,6 +13,7 @@ from matrec_dist.data.photos import Photo, Skipped
 from matrec_dist.data.walk import File
 
 _MASK_SUFFIX = re.compile(r"[ _.-]mask$")
+_MOST_CLASSES = 32
 Path = tuple[str, ...]
 
 
@@ -24,6 +25,11 @@ def claim(folder: Folder) -> str | None:
 def read(folder: Folder, background: str = "") -> Listing:
     """Each photo is labelled with its folder's name."""
     listing = folder.once(_classified)
+    if masks_have_classes(folder):
+        listing.notes.append(
+            "the masks hold several values, but under class folders they are only regions of interest; "
+            "if they label pixels, add a classes.csv"
+        )
     subfolders = defaultdict(set)
     for photo in listing.photos:
         subfolders[photo.label].add(photo.group)
@@ -47,6 +53,13 @@ def classes(folder: Folder) -> set[str]:
 def has_masks(folder: Folder) -> bool:
     """Whether photos in class folders have masks."""
     return any(photo.mask for photo in photos(folder))
+
+
+def masks_have_classes(folder: Folder) -> bool:
+    """Whether a few of the masks hold several values between them, though too few for soft edges."""
+    masks = [photo.mask for photo in photos(folder) if photo.mask]
+    pictures = [picture for picture in map(pairing.peek, spread(masks, 4)) if picture and not picture.lossy]
+    return 2 < len({colour for picture in pictures for colour in picture.colours}) <= _MOST_CLASSES
 
 
 def unlabelled(folder: Folder) -> Listing:

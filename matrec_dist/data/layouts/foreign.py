@@ -61,7 +61,7 @@ def refuse_pictures(folder: Folder) -> None:
     found = spread(folder.pictures + folder.with_suffix(".npy"), 1000)
     for export in _PICTURE_EXPORTS:
         for file in found:
-            moved_as_advised = file.folders[-1:] == ("labels",)
+            moved_as_advised = "labels" in file.folders
             if re.search(export.path, "/".join(file.parts)) and not moved_as_advised:
                 raise _refusal(folder, file, export)
 

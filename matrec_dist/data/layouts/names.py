@@ -44,6 +44,13 @@ def names_photos(name: str) -> bool:
     return not PHOTO_WORDS.isdisjoint(words(name)) and not names_labels(name)
 
 
+def could_hold_photos_of(name: str, labels: str) -> bool:
+    """Whether a folder says "labels" less than its neighbour does, as ``seg_images`` does beside ``seg_masks``."""
+    own, theirs = ({word for word in words(folder) if is_label_word(word)} for folder in (name, labels))
+    only_it_says_photos = not PHOTO_FOLDERS.isdisjoint(words(name)) and PHOTO_WORDS.isdisjoint(words(labels))
+    return own < theirs or (only_it_says_photos and "mask" not in own and "masks" not in own)
+
+
 @lru_cache(maxsize=4096)
 def subject(name: str) -> str:
     """A name without the words that only say what kind of file it is: ``val_masks`` and ``Valid`` are both ``val``."""

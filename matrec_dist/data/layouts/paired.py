@@ -44,12 +44,21 @@ def _has_regions_of_interest(folder: Folder) -> bool:
     if not class_folders.has_masks(folder):
         return False
     photos, classes = class_folders.photos(folder), class_folders.classes(folder)
-    if found := _legend_files(folder):
-        return set(legends.read_legend(found[0].url)[0].classes) == classes
+    if _legend_files(folder):
+        return _legend_lists_the_folders(folder) and not class_folders.masks_have_classes(folder)
     if len(classes) > 1 or len({photo.group for photo in photos}) > 1:
         return not all(names.split_folder(photo.group.partition("/")[2]) for photo in photos)
     # One folder is a class in image/wood/, and only a wrapper in download/images/.
     return all(file.folders and not names.subject(file.folders[0]) for file in folder.pictures)
+
+
+def _legend_lists_the_folders(folder: Folder) -> bool:
+    """Whether a file such as ``classes.txt`` may be there only to name the class folders."""
+    classes = {name.casefold() for name in class_folders.classes(folder)}
+    for file in _legend_files(folder)[:1] if len(classes) > 1 else ():
+        with suppress(UsageError):
+            return classes <= {name.casefold() for name in legends.read_legend(file.url)[0].classes}
+    return False
 
 
 def _legend_files(folder: Folder) -> list[File]:
@@ -59,7 +68,7 @@ def _legend_files(folder: Folder) -> list[File]:
 
 def _pairs(folder: Folder) -> Pairs:
     found = sorted(folder.pictures + folder.with_suffix(".npy"))
-    search = _Search(folder, has_legend=bool(_legend_files(folder)))
+    search = _Search(folder, has_legend=bool(_legend_files(folder)) and not _legend_lists_the_folders(folder))
     search.visit(found, 0)
     if not search.pairs and search.near_miss:
         raise UsageError(search.near_miss)
@@ -83,7 +92,8 @@ class _Search:
                 below[file.folders[depth]].append(file)
         used: set[str] = set()
         for name in filter(names.names_labels, below):
-            used |= self._pair_folder(name, here, below, depth)
+            if not any(names.could_hold_photos_of(name, other) for other in filter(names.names_labels, below)):
+                used |= self._pair_folder(name, here, below, depth)
         if not used and len(below) == 2:
             used = self._pair_unnamed(below, depth)
         if here and "" not in used:
@@ -94,7 +104,7 @@ class _Search:
 
     def _pair_folder(self, name: str, here: list[File], below: dict[str, list[File]], depth: int) -> set[str]:
         """The folders that were paired; the empty name stands for the one that holds them."""
-        others = {other: inside for other, inside in below.items() if not names.names_labels(other)}
+        others = {other: inside for other, inside in below.items() if names.could_hold_photos_of(other, name)}
         others |= {"": here} if here else {}
         side = names.mentioned_side(name)
         namesakes = [other for other in others if other and names.subject(other) == names.subject(name)]
@@ -115,7 +125,7 @@ class _Search:
         suspects = [other for other in namesakes + rest if other in namesakes or names.names_photos(other)]
         if suspects and _photos(others[suspects[0]]) and not self.near_miss:
             label, photo = below[name][0], _photos(others[suspects[0]])[0]
-            if names.names_photos(suspects[0]) or pairing.flatness(label) >= pairing.FLAT:
+            if names.names_photos(suspects[0]) or pairing.is_flat(label):
                 self.near_miss = (
                     f"{self.folder.name_of(label)} matches no photo, such as {self.folder.name_of(photo)}; a label "
                     "picture has its photo's name and subfolder, and any suffix that is the same for all"
@@ -143,7 +153,7 @@ class _Search:
                 continue
             if not pairs or pairs.spare_labels or not pairing.look_like_labels(pairs):
                 continue
-            if all(pairing.flatness(photo) < pairing.FLAT for photo in spread(_photos(photos), 3)):
+            if not any(map(pairing.is_flat, spread(_photos(photos), 3))):
                 if self.has_legend or names.names_photos(photos[0].folders[depth]):
                     self.pairs.add(pairs)
                     return set(below)
@@ -160,8 +170,11 @@ class _Search:
         except UsageError as error:
             self.near_miss = "" if self.could_be_classes else str(error)
             return
-        named = bool(pairs) and names.names_labels(pairs.matched[0].stem) and not self.could_be_classes
-        if pairs and (named or pairing.look_like_labels(pairs)):
+        if not pairs or (self.could_be_classes and not self.has_legend and 2 * len(pairs.matched) < len(pairs.labels)):
+            return
+        first = pairs.matched[0]
+        named = names.names_labels(first.stem) and first.suffix in pairing.LOSSLESS
+        if (named and (self.has_legend or not self.could_be_classes)) or pairing.look_like_labels(pairs):
             self.pairs.add(pairs)
 
 

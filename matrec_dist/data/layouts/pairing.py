@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from matrec_dist.data import label_pictures
+from matrec_dist.data.label_pictures import LabelPicture
 from matrec_dist.data.layouts import names
 from matrec_dist.data.layouts.folder import spread
 from matrec_dist.data.photos import read_bytes
@@ -167,15 +168,22 @@ def pair_neighbours(found: Sequence[File], *, named_only: bool) -> Pairs:
 
 
 def look_like_labels(pairs: Pairs) -> bool:
-    """Whether a few of the supposed label pictures are flat areas, of their photos' sizes or not."""
-    return all(flatness(label) >= FLAT for label in spread(pairs.matched, 3))
+    """Whether a few of the supposed label pictures are made of flat areas."""
+    return all(map(is_flat, spread(pairs.matched, 3)))
 
 
-def flatness(file: File) -> float:
-    """The share of a picture's pixels that equal their left neighbours; 0 if it cannot be read."""
+def peek(url: str) -> LabelPicture | None:
+    """A picture read as labels, without the greys of smoothed edges; None if it cannot be read."""
     try:
-        picture = label_pictures.read(read_bytes(file.url))
+        picture = label_pictures.read(read_bytes(url))
     except UnreadablePhoto:
-        return 0.0
-    pixels = picture.thresholded().pixels if picture.is_smoothed else picture.pixels
-    return float(np.mean(pixels[:, 1:] == pixels[:, :-1])) if pixels.shape[1] > 1 else 0.0
+        return None
+    return picture.thresholded() if picture.is_smoothed else picture
+
+
+def is_flat(file: File) -> bool:
+    """Whether most of a picture's pixels equal their left neighbours."""
+    picture = peek(file.url)
+    if picture is None or picture.pixels.shape[1] < 2:
+        return False
+    return bool(np.mean(picture.pixels[:, 1:] == picture.pixels[:, :-1]) >= FLAT)

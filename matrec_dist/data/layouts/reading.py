@@ -223,11 +223,11 @@ def _layout_of(folder: Folder, layouts: tuple[Layout, ...], pixels: bool | None)
 
 
 def _yields_to_classes(layout: Layout, folder: Folder, pixels: bool | None) -> bool:
-    """Shapes in class folders are for a segmenter that asks for them; the folders' names show which they are."""
+    """Folders of annotated photos are classes for a classifier; and by default, if the shapes bear their names."""
+    if pixels is False:
+        return layout in _OF_SHAPES or (layout is paired.LAYOUT and class_folders.has_masks(folder))
     if layout not in _OF_SHAPES or pixels:
         return False
-    if pixels is False:
-        return True
     legend = layout.read(folder, "").legend
     return legend is not None and class_folders.classes(folder) <= set(legend.classes)
 

@@ -126,3 +126,17 @@ def test_folders_nest_only_so_deep(tmp_path):
     assert len(any_photos([tree(tmp_path, "a/" * MAX_DEPTH + "1.png")]).photos) == 1
     with pytest.raises(UsageError, match=f"more than {MAX_DEPTH} folders deep"):
         any_photos([tree(tmp_path, "a/" * MAX_DEPTH + "a/1.png")])
+
+
+def test_masks_of_several_values_label_pixels_once_there_is_a_legend(tmp_path):
+    for value, tile in enumerate(("north", "south"), 1):
+        photo(tmp_path / tile / "images/1.png"), write(tmp_path / tile / "masks/1.png", labels(0) * value)
+    assert "add a classes.csv" in read_data_set(tmp_path).notes[0]
+    write(tmp_path / "classes.txt", "ground\nnorth\nsouth\n")
+    assert (read_data_set(tmp_path).task, read_data_set(tmp_path, pixels=False).task) == ("pixels", "label")
+
+
+def test_one_marked_up_copy_does_not_change_the_task(tmp_path):
+    tree(tmp_path, *(f"{name}/{number}.png" for name in "ab" for number in range(3)))
+    write(tmp_path / "a/1_annotated.png", labels(0))
+    assert len(listed(tmp_path)) == 7
