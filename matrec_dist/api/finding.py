@@ -12,9 +12,11 @@ from matrec_dist.data import dates
 from matrec_dist.data.tables import clean
 from matrec_dist.errors import MatrecError, UnreadablePhoto, UsageError
 from matrec_dist.progress import Progress
-from matrec_dist.retrieval.catalogue import Catalogue, Match
+from matrec_dist.report.photo_table import Cell
+from matrec_dist.retrieval.catalogue import Catalogue
+from matrec_dist.retrieval.matches import Match, table_rows
 
-COLUMNS = ("path", "score", "date", "label", "area")
+USUAL_TOP = 20
 UNCALIBRATED = "these scores come from text prompts alone, and are uncalibrated: they rank, but are not probabilities"
 
 
@@ -27,13 +29,13 @@ def find(
     region: str | Sequence[float] | None = None,
     since: str | date | None = None,
     until: str | date | None = None,
-    top: int = 20,
+    top: int | None = None,
     day_first: bool | None = None,
     gallery: bool = False,
     progress: Progress | None = None,
     **options: Setting,
-) -> list[dict[str, str | float]] | bytes:
-    """Find an index's photos by one of ``material``, ``like`` and ``text``.
+) -> list[dict[str, Cell]] | bytes:
+    """Find an index's photos by one of ``material``, ``like`` and ``text``; with none of them, list them all.
 
     Parameters
     ----------
@@ -48,7 +50,7 @@ def find(
     since, until
         The first and last days. With either, undated photos are left out.
     top
-        How many photos; 0 is all.
+        How many photos; 0 is all. A search gives 20 by default.
     day_first
         How to read a date such as 03/04/2026.
     gallery
@@ -61,11 +63,15 @@ def find(
     Returns
     -------
     list of dict, or bytes
-        The photos, best first, with the keys `COLUMNS`. ``label`` is the photo's main material, and ``area`` the
-        share of the material asked for, or else of the main one.
+        The photos, best first, each with ``path``, ``score``, ``date``, ``label`` (its main material), ``area`` (the
+        share of the material asked for, or else of the main one), every material's ``share_<name>`` and ``p_<name>``,
+        ``latitude``, ``longitude``, and the columns of the list that was indexed.
     """
-    if sum(query is not None for query in (material, like, text)) != 1:
-        raise UsageError("give one of --material, --like and --text")
+    queries = sum(query is not None for query in (material, like, text))
+    if queries > 1:
+        raise UsageError("give only one of --material, --like and --text")
+    if top is None:
+        top = USUAL_TOP if queries else 0
     if top < 0:
         raise UsageError("--top cannot be negative")
     if region is not None and like is None:
@@ -80,20 +86,24 @@ def find(
         shown = np.full(len(catalogue), number)
     elif text is not None:
         scores = _cosines(catalogue, photos, _text(catalogue, text, options))
+    elif like is None:
+        scores = catalogue.arrays["relevancy"][np.arange(len(catalogue)), shown]
     else:  # alike in looks alone would find the same object in another material
         vector, relevancy = _like(catalogue, like, region, options)
         agreement = _roots(catalogue.arrays["relevancy"][:, :-1]) @ _roots(relevancy)
         scores = (_cosines(catalogue, photos, vector) + agreement) / 2
     if text is not None or (material and not catalogue.calibrated):
         progress.note(UNCALIBRATED)
-    ranked = photos[np.argsort(-scores[photos], kind="stable")].tolist()
-    matches = [Match(photo, float(scores[photo]), int(shown[photo])) for photo in ranked[: top or None]]
+    ranked = photos[np.argsort(-scores[photos], kind="stable")] if queries else photos
+    matches = [Match(photo, float(scores[photo]), int(shown[photo])) for photo in ranked[: top or None].tolist()]
     if not gallery:
-        return [catalogue.row(match) for match in matches]
+        return table_rows(catalogue, matches)
     from matrec_dist.retrieval.pages import gallery_page
 
-    example = like if isinstance(like, str | os.PathLike) else "an array"
-    return gallery_page(catalogue, material or text or f"like {example}", matches)
+    asked = material or text or "every photo"
+    if like is not None:
+        asked = f"like {like}" if isinstance(like, str | os.PathLike) else "like an example"
+    return gallery_page(catalogue, asked, matches)
 
 
 def _roots(relevancy: np.ndarray) -> np.ndarray:

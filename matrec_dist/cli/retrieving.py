@@ -1,17 +1,15 @@
 """Commands for collections: index them, search them, and check them against a schedule."""
 
 import json
-import os
 
 import click
 
 import matrec_dist
 from matrec_dist.cli import options
-from matrec_dist.cli.predicting import destination, output_file
+from matrec_dist.cli.destinations import destination, format_of, output_file, write_table
 from matrec_dist.cli.terminal import Lines, say, say_skipped, table, watching
 
-FORMS = ("table", "csv", "json", "html")
-SUFFIXES = {"csv": (".csv",), "json": (".json",), "html": (".html", ".htm")}
+FORMS = ("table", "csv", "json", "geojson", "html")
 day_order = click.option("--day-first/--month-first", default=None, help="How to read a date such as 03/04/2026.")
 
 
@@ -50,17 +48,16 @@ def index(output: str, day_first: bool | None, **given: object) -> None:
 @click.option("--since", metavar="DATE", help="Taken on or after this day.")
 @click.option("--until", metavar="DATE", help="Taken on or before this day.")
 @day_order
-@click.option("--top", type=int, metavar="N", default=20, show_default=True, help="How many; 0 is all.")
+@click.option("--top", type=int, metavar="N", help="How many; 0 is all.  [default: 20, or all with no query]")
 @click.option("--format", "form", type=click.Choice(FORMS), help="html is a gallery.  [default: by -o, or table]")
 @options.output("FILE", "Where the result goes.  [default: standard output]")
 @options.network
 def find(form: str | None, output: str | None, like: str | None, day_first: bool | None, **given: object) -> None:
-    """Find photos by material, by example or by text."""
-    from matrec_dist.api.finding import COLUMNS
-    from matrec_dist.data.tables import write_csv
+    """Find photos by material, by example or by text; or, with no query, list them all."""
+    from matrec_dist.retrieval.matches import COLUMNS
 
     form = _format_of(form, output)
-    url = output_file(output, *SUFFIXES.get(form, ()), inputs=[like])
+    url = output_file(output, form, inputs=[like])
     keywords = options.given(given) | {"like": like, "day_first": day_first, "progress": Lines()}
     found = matrec_dist.find(gallery=form == "html", **keywords)
     if form == "table":
@@ -73,20 +70,16 @@ def find(form: str | None, output: str | None, like: str | None, day_first: bool
         elif form == "json":
             stream.write(json.dumps(found, indent=1).encode() + b"\n")
         else:
-            write_csv(stream, COLUMNS, (row.values() for row in found))
+            write_table(stream, form, list(found[0] if found else COLUMNS), found)
 
 
 def _format_of(asked: str | None, output: str | None) -> str:
     """A table is for the screen; in a file it becomes CSV."""
     if not output:
         return asked or "table"
-    if asked:
-        return "csv" if asked == "table" else asked
-    suffix = os.path.splitext(output)[1].lower()
-    for form, suffixes in SUFFIXES.items():
-        if suffix in suffixes:
-            return form
-    return "csv"
+    if asked and asked != "table":
+        return asked
+    return "csv" if asked else format_of(output, FORMS)
 
 
 @options.command

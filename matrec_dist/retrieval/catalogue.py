@@ -4,12 +4,10 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.data.dates import day_text
 from matrec_dist.errors import UNKNOWN, DamagedFile, MatrecError, UsageError
 from matrec_dist.settings.names import unknown
 from matrec_dist.store import archive
@@ -24,14 +22,6 @@ OUTSIDE = 255  # in a map; the number after the last material's is unknown
 def packed_texts(texts: Sequence[str]) -> np.ndarray:
     """Texts as an array of bytes, which `Catalogue.texts` reads back."""
     return np.frombuffer(json.dumps(list(texts)).encode(), np.uint8)
-
-
-class Match(NamedTuple):
-    """A photo that a search found."""
-
-    photo: int  #: its row in the catalogue
-    score: float
-    material: int  #: the one asked for, or else the photo's main one
 
 
 @dataclass
@@ -96,7 +86,7 @@ class Catalogue:
         return self.texts("urls")
 
     def texts(self, name: str) -> list[str]:
-        """A text for each photo: its ``names``, ``urls`` or ``elements``."""
+        """A text for each photo: its ``names``, ``urls`` or ``elements``, or its cell ``input<n>`` in a list."""
         return json.loads(self.arrays[name].tobytes())
 
     def number(self, material: str, where: str = "") -> int:
@@ -110,15 +100,9 @@ class Catalogue:
         """The photo's main material."""
         return self.labels[self.arrays["label"][photo]]
 
-    def row(self, match: Match) -> dict[str, str | float]:
-        """What `find` says of a photo."""
-        return {
-            "path": self.names[match.photo],
-            "score": match.score,
-            "date": day_text(self.arrays["taken"][match.photo]),
-            "label": self.label(match.photo),
-            "area": round(float(self.arrays["area"][match.photo, match.material]), 3),
-        }
+    def page(self, photo: int) -> int:
+        """From 1, for a page of a stack; otherwise 0."""
+        return int(self.arrays["pages"][photo]) if "pages" in self.arrays else 0
 
     def stored(self, part: str, photos: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         """The photos' ``vector`` or ``map``."""

@@ -12,7 +12,8 @@ from matrec_dist.data.dates import DAY, day_text
 from matrec_dist.data.photos import Photo
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.report.pages import data_url, dimmed, render
-from matrec_dist.retrieval.catalogue import Catalogue, Match
+from matrec_dist.retrieval.catalogue import Catalogue
+from matrec_dist.retrieval.matches import Match, table_rows
 from matrec_dist.retrieval.regions import Region
 from matrec_dist.retrieval.schedule import Element
 from matrec_dist.retrieval.verdicts import Finding
@@ -66,9 +67,10 @@ def highlighted(catalogue: Catalogue, photo: int, material: int, region: Region 
 def gallery_page(catalogue: Catalogue, asked: str, matches: Sequence[Match]) -> bytes:
     """The first `MOST_PICTURES` photos that a search for ``asked`` found."""
     cards = []
-    for match in matches[:MOST_PICTURES]:
+    shown = matches[:MOST_PICTURES]
+    for match, row in zip(shown, table_rows(catalogue, shown), strict=True):
         picture = highlighted(catalogue, match.photo, match.material)
-        cards.append({**catalogue.row(match), "material": catalogue.labels[match.material], "picture": picture})
+        cards.append({**row, "material": catalogue.labels[match.material], "picture": picture})
     return render("gallery.html", asked=asked, cards=cards, found=len(matches), catalogue=catalogue)
 
 

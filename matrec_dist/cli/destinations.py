@@ -1,0 +1,53 @@
+"""Where a command's table goes, and in which format."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, TYPE_CHECKING
+
+from matrec_dist.cli.terminal import say
+
+if TYPE_CHECKING:
+    from matrec_dist.report.photo_table import Row
+
+SUFFIXES = {"csv": (".csv",), "json": (".json",), "geojson": (".geojson", ".json"), "html": (".html", ".htm")}
+
+
+def format_of(output: str | None, formats: Iterable[str]) -> str:
+    """The first of the formats that the name's suffix stands for, or else CSV."""
+    suffix = os.path.splitext(output or "")[1].lower()
+    return next((form for form in formats if suffix in SUFFIXES.get(form, ())), "csv")
+
+
+def output_file(output: str | None, form: str, inputs: Iterable[str | None]) -> str | None:
+    """The URL that `outputs.file` allows, or None for standard output."""
+    from matrec_dist import outputs
+
+    if output is None or output == "-":
+        return None
+    return outputs.file(output, *SUFFIXES[form], inputs=inputs)
+
+
+@contextmanager
+def destination(url: str | None) -> Iterator[IO[bytes]]:
+    """A stream to what `output_file` returned."""
+    from matrec_dist import files
+
+    if url is None:
+        yield sys.stdout.buffer
+    else:
+        with files.replacing(url) as (stream,):
+            yield stream
+
+
+def write_table(stream: IO[bytes], form: str, columns: Sequence[str], rows: Iterable["Row"]) -> None:
+    """Write a row for each photo, as ``csv`` or ``geojson``."""
+    from matrec_dist.report import photo_table
+
+    if form == "csv":
+        photo_table.write_as_csv(stream, columns, rows)
+        return
+    unplaced = photo_table.write_as_geojson(stream, rows)
+    if unplaced:
+        say(f"note: {unplaced} photos have no latitude and longitude, and so no geometry")

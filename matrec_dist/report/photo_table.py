@@ -1,0 +1,97 @@
+"""The table with a row for each photo that `predict` and `find` write, as CSV or as GeoJSON."""
+
+import json
+import re
+from collections import UserString
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import IO
+
+from matrec_dist.data.tables import column_key, write_csv
+
+Cell = str | int | float | None
+Row = Mapping[str, Cell]
+
+PLACE = ("latitude", "longitude")
+_NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)?")
+
+
+def carried_names(listed: Iterable[str], own: Iterable[str]) -> dict[str, str]:
+    """Name an input list's columns so that they can follow the table's own.
+
+    Parameters
+    ----------
+    listed
+        The list's columns.
+    own
+        The table's.
+
+    Returns
+    -------
+    dict
+        For each of the list's columns its name in the table, with ``input_`` before one that is taken. Letter case
+        does not tell two names apart, since it does not when the table is read again.
+    """
+    listed = list(listed)
+    own_keys = set(map(column_key, own))
+    taken = own_keys | set(map(column_key, listed))
+    names = {}
+    for column in listed:
+        name = column
+        if column_key(name) in own_keys:
+            while column_key(name) in taken:
+                name = f"input_{name}"
+            taken.add(column_key(name))
+        names[column] = name
+    return names
+
+
+def write_as_csv(stream: IO[bytes], columns: Sequence[str], rows: Iterable[Row]) -> None:
+    """Stream the rows as they come."""
+    write_csv(stream, columns, ([_csv_cell(name, row[name]) for name in columns] for row in rows))
+
+
+def _csv_cell(column: str, value: Cell) -> object:
+    """A `UserString` is written as it is: a place keeps its digits, and a list's negative number stays a number."""
+    if column in PLACE and isinstance(value, float):
+        return UserString(f"{value:.7f}")
+    if isinstance(value, str) and _NEGATIVE_NUMBER.fullmatch(value):
+        return UserString(value)
+    return value
+
+
+def write_as_geojson(stream: IO[bytes], rows: Iterable[Row]) -> int:
+    """Stream a point for each row, with the row as its properties.
+
+    A photo with no place of its own gets the one that the input list gave it, or else no geometry.
+
+    Returns
+    -------
+    int
+        How many rows have no geometry.
+
+    References
+    ----------
+    Butler et al., "The GeoJSON Format", RFC 7946, 2016.
+    """
+    stream.write(b'{"type": "FeatureCollection", "generator": "matrec", "features": [')
+    separator = b"\n"
+    unplaced = 0
+    for row in rows:
+        point = _point(row)
+        unplaced += point is None
+        feature = {"type": "Feature", "geometry": point, "properties": row}
+        stream.write(separator + json.dumps(feature).encode())
+        separator = b",\n"
+    stream.write(b"\n]}\n")
+    return unplaced
+
+
+def _point(row: Row) -> dict[str, object] | None:
+    cells = {column_key(name): str(value).replace(",", ".") for name, value in row.items()}
+    for names in (PLACE, ("input_latitude", "input_longitude"), ("lat", "lon")):
+        with suppress(KeyError, ValueError):
+            latitude, longitude = (float(cells[name]) for name in names)
+            if abs(latitude) <= 90 and abs(longitude) <= 180:
+                return {"type": "Point", "coordinates": [longitude, latitude]}
+    return None
