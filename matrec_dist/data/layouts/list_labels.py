@@ -1,14 +1,11 @@
 """The labels in a list: one column of names, or a column of 0 and 1 for each class."""
 
-import re
-
 from matrec_dist.data.layouts.listing import SEPARATOR
 from matrec_dist.data.legends import VOID_NAMES
 from matrec_dist.data.tables import Table, clean
 from matrec_dist.errors import UsageError
 
-_NO = re.compile(r"(?i)0([.,]0+)?|false")
-_YES = re.compile(r"(?i)1([.,]0+)?|true")
+_WORDS = {"false": 0.0, "true": 1.0}
 _NOT_CLASSES = {"", "path", "mask", "split", "group", "id", "index", "fold", "page", "time"}
 Names = tuple[str, ...]
 
@@ -55,21 +52,30 @@ def _one_hot(table: Table, shown: str, notes: list[str]) -> list[Names | None] |
         if SEPARATOR in name:
             raise UsageError(f"{shown}: the class {name} has a {SEPARATOR}, which separates labels; rename it")
     # People who type the ones often leave the zeros out.
-    zeros_typed = any(_NO.fullmatch(cell) for place in places for cell in table.column(place))
+    zeros_typed = any(_number(cell) == 0 for place in places for cell in table.column(place))
     labels: list[Names | None] = []
     for _, cells in table.rows:
-        ticked = {name for place, name in classes.items() if _YES.fullmatch(cells[place])}
+        ticked = {name for place, name in classes.items() if _number(cells[place]) == 1}
         known = all(cells[place] for place in places) if zeros_typed else bool(ticked)
         unlabelled = not known or any(name.lower() in VOID_NAMES for name in ticked)  # as Roboflow marks them
         labels.append(None if unlabelled else tuple(sorted(ticked)))
     return labels
 
 
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return _WORDS.get(cell.lower())
+
+
 def _holds_ticks(table: Table, place: int, shown: str) -> bool:
-    """Whether a column is all 0 and 1. One that nearly is has a slip in it."""
+    """Whether a column is all 0 and 1. One that mostly is has a slip in it."""
     filled = [(number, cells[place]) for number, cells in table.rows if cells[place]]
-    strays = [(number, cell) for number, cell in filled if not (_NO.fullmatch(cell) or _YES.fullmatch(cell))]
-    if strays and len(strays) <= len(filled) / 4:
+    strays = [(number, cell) for number, cell in filled if _number(cell) not in (0, 1)]
+    if strays and len(strays) < len(filled) / 2:
         number, cell = strays[0]
-        raise UsageError(f"{shown}, row {number}: {table.header[place]} is {cell!r}, in a column of 0 and 1")
+        raise UsageError(
+            f"{shown}, row {number}: {table.header[place]} is {cell!r}, in a column of 0 and 1; mend the cell, or remove the column"
+        )
     return bool(filled) and not strays

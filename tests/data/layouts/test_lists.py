@@ -19,7 +19,7 @@ def listed(root, text, name="list.csv"):
         "path,label\na/1.png,NA\nb/1.png,007\n",
         "\ufeffPath;LABEL\r\na\\1.png;NA\r\n;\r\n\r\nb\\1.png; 007 \r\n",
         "My photos, 2026\n\nnote\tlabel\tpath\nx\tNA\t./a/1.png\n\t007\tb/1.png",
-        "filename, 007, NA\na/1.png, 0, 1\nb/1.png, 1.0, 0\n",
+        "filename, 007, NA\na/1.png, 0, 1\nb/1.png, 1.0E+00, 0\n",
     ],
 )
 def test_lists_as_spreadsheets_save_them(text, tmp_path):
