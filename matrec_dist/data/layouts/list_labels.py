@@ -76,6 +76,7 @@ def _holds_ticks(table: Table, place: int, shown: str) -> bool:
     if strays and len(strays) < len(filled) / 2:
         number, cell = strays[0]
         raise UsageError(
-            f"{shown}, row {number}: {table.header[place]} is {cell!r}, in a column of 0 and 1; mend the cell, or remove the column"
+            f"{shown}, row {number}: {table.header[place]} is {cell!r}, in a column of 0 and 1; "
+            "mend the cell, or remove the column"
         )
     return bool(filled) and not strays
