@@ -7,7 +7,6 @@ same photos and cores, for the presets that have one. A process is stopped, and 
 import sys
 import tempfile
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,6 @@ INPUTS = {
 SEARCHED = ("alda", "liu2010")
 LIMIT = 90
 CLI_ONLY = "--cli-only" in sys.argv
-SPLITS = "{out}/run/splits.csv"
 
 
 def both(what: str, arguments: list[Any], call: str, folder: Path, peer: Sequence[Any] = ()) -> None:
@@ -42,7 +40,7 @@ def both(what: str, arguments: list[Any], call: str, folder: Path, peer: Sequenc
 
 def learn(preset: str, data: str, folder: Path, remark: str = "") -> None:
     name = "search" if preset in SEARCHED else "train"
-    peers = {"alda": ("materials", data, 0.2, 0), "bag-of-sift": ("scenes", data), "deep": ("network", SPLITS)}
+    peers = {"alda": ("materials", data, 0.2, 0), "bag-of-sift": ("scenes", data)}
     arguments = [name, data, "-o", "{out}/run", "--preset", preset]
     call = f"m.{name}({data!r}, '{{out}}/run', preset={preset!r})"
     both(f"`{name}` `{preset}`{remark}", arguments, call, folder, peers.get(preset, ()))
@@ -109,7 +107,7 @@ def main(names: list[str]) -> None:
             for preset in PRESETS:
                 if "deep" not in preset:
                     learn(preset, data, folder)
-                elif find_spec("torch"):
+                else:
                     fewer = [min(count, 20) for count in counts[:4]]
                     some = str(inputs.write(folder / preset, fewer, shape))
                     learn(preset, some, folder, f", {sum(fewer)} photos" * (fewer != counts))

@@ -65,14 +65,6 @@ def sweep(data: Path) -> None:
     row("nine vocabularies: one sweep, nine runs", ours.seconds, apart, apart / ours.seconds, "", round(ours.peak_mb))
 
 
-def network(data: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = data / "fmd", "-o", f"{folder}/run", "--preset", "deep", "--test-fraction", 0.5
-        ours, results = measure.process(*MATREC, "train", *arguments), Path(folder, "run/results.json")
-        theirs = measure.peer("network", f"{folder}/run/splits.csv")
-        versus("`deep` on FMD", ours, json.loads(results.read_text()), theirs)
-
-
 def forests(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         trained = measure.process(*MATREC, "train", data / "msrc21", "-o", f"{folder}/run", "--preset", "stf")
@@ -111,5 +103,5 @@ def one_photo(data: Path, run: str) -> None:
 if __name__ == "__main__":
     matrec("demo", repeats=1)
     measure.header("job", "matrec (s)", "peer (s)", "ratio", "accuracy, peer's", "largest process (MB)")
-    for part in measure.chosen([search, scenes, sweep, network, forests], sys.argv[2:]):
+    for part in measure.chosen([search, scenes, sweep, forests], sys.argv[2:]):
         part(Path(sys.argv[1]))

@@ -8,6 +8,15 @@ RUN pip install --no-cache-dir --constraint /src/requirements.lock "/src[${EXTRA
     && rm -r /src \
     && useradd --uid 10001 --no-create-home matrec
 
+# The default networks (1.6 GB) are part of the image, so pods share their node's one copy and download nothing.
+ARG NETWORKS="google/siglip2-base-patch16-224 facebook/dinov2-small"
+ENV HF_HOME=/opt/huggingface
+RUN for name in ${NETWORKS}; do \
+        hf download "$name" --include '*.json' --include '*.safetensors' || exit 1; \
+    done \
+    && mkdir -p "$HF_HOME" \
+    && chmod -R a+rX "$HF_HOME"
+
 # Kernels are compiled for the node's own processor at first use, into the pod's writable /tmp.
 ENV HOME=/tmp NUMBA_CACHE_DIR=/tmp/numba PYTHONUNBUFFERED=1
 USER 10001
