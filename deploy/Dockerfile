@@ -12,7 +12,7 @@ RUN pip install --no-cache-dir --constraint /src/requirements.lock "/src[${EXTRA
 ARG NETWORKS="google/siglip2-base-patch16-224 facebook/dinov2-small"
 ENV HF_HOME=/opt/huggingface
 RUN for name in ${NETWORKS}; do \
-        hf download "$name" --include '*.json' --include '*.safetensors' || exit 1; \
+        python -c "from matrec_dist.networks.weights import find; find('$name')" || exit 1; \
     done \
     && mkdir -p "$HF_HOME" \
     && chmod -R a+rX "$HF_HOME"

@@ -1,7 +1,11 @@
 """Real pretrained networks, downloaded by name: the smallest for images, and the one that reads text."""
 
+import json
 import os
 import shutil
+import subprocess
+import venv
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -11,6 +15,7 @@ import matrec_dist
 from matrec_dist.features.image import Image
 from matrec_dist.features.network import IMAGE_TEXT, PATCHES, deep
 from matrec_dist.networks import weights
+from matrec_dist.networks.runtime import NO_TELEMETRY
 from tests.helpers import matrec, rows, save, texture
 from tests.pipeline.test_segmentation import pixel_accuracy
 
@@ -73,3 +78,26 @@ def test_an_index_with_no_labelled_photos(tmp_path):
     assert (labels["chelsea.png"], labels["brick.png"]) == ("unknown", "brick")
     save(tmp_path / "photos/new.png", texture("grain", 0))
     assert matrec_dist.index(tmp_path / "photos", tmp_path / "index")["added"] == 1
+
+
+def test_the_default_model_exports_to_an_environment_with_only_onnx_runtime(tmp_path):
+    for name in ("brick", "grass"):
+        for number in range(6):
+            save(tmp_path / f"photos/{name}/{number}.png", getattr(samples, name)()[:200, 60 * number :][:, :200])
+    assert matrec_dist.train(tmp_path / "photos", tmp_path / "run").results["preset"] == "deep"
+    matrec("export", tmp_path / "run", "-o", tmp_path / "model.onnx")
+    photo = samples.coffee()
+    np.save(tmp_path / "photo.npy", photo)
+
+    venv.create(tmp_path / "bare", with_pip=True)
+    python = tmp_path / "bare/bin/python"
+    subprocess.run([python, "-I", "-m", "pip", "install", "-q", f"onnxruntime=={version('onnxruntime')}"], check=True)
+    code = """if True:
+        import json, numpy, onnxruntime
+        session = onnxruntime.InferenceSession("model.onnx")
+        classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
+        [[found]] = session.run(None, {"image": numpy.load("photo.npy")[None]})
+        print(json.dumps(dict(zip(classes, found.tolist()))))"""
+    output = subprocess.check_output([python, "-I", "-c", code], cwd=tmp_path, env={NO_TELEMETRY: "1"})
+    [expected] = matrec_dist.load(tmp_path / "run").predict(photo)
+    assert json.loads(output) == pytest.approx(expected.probabilities, abs=0.02)
