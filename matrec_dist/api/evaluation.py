@@ -58,7 +58,7 @@ def evaluate(
     ):
         if runs.has_model(folder.url):
             raise UsageError(f"{output} holds a trained run, whose results this would replace; give -o another folder")
-        outcome, n_seen = evaluation.evaluate(runner, task, loaded.model, loaded.task(task.test), listing, strict)
+        outcome, n_seen = evaluation.evaluate(runner, task, loaded.model, loaded.task, listing, strict)
         summary = {"command": "evaluate", "data": os.fspath(data), "n_seen": n_seen} | run_results(outcome)
         contents = run_files(runner, outcome, summary)
         return runs.save(folder, contents, summary | {"timings": timings(runner, began)}, None)

@@ -13,7 +13,9 @@ from matrec_dist.api.models import needs_of
 from matrec_dist.api.prediction import load
 from matrec_dist.api.session import Where
 from matrec_dist.data.layouts import existing
-from matrec_dist.data.photos import USUAL_SIZE, Photo, Source
+from matrec_dist.data.photos import USUAL_SIZE, Photo
+from matrec_dist.data.reader import DEFAULT_READER, Reader
+from matrec_dist.data.sources import Source
 from matrec_dist.errors import MatrecError, UnreadablePhoto, UsageError
 from matrec_dist.features.image import Descriptors
 from matrec_dist.model import extraction
@@ -55,11 +57,12 @@ def extract(
     Returns
     -------
     dict
-        The group's attributes: ``paths``, ``skipped`` and ``features``.
+        The group's attributes: ``paths``, ``skipped`` and ``features``; and ``pages``, if a photo is a stack.
     """
     where = Where.taken_from(options)
     photos, ruled_out = sources(paths)
-    wanted = _outputs(model, preset, config, options)
+    wanted, reader = _outputs(model, preset, config, options)
+    photos = [photo.read_by(reader) for photo in photos]
     branches = [each.branch for each in wanted]
     names = [branch.name for branch in branches]
     done = []
@@ -72,9 +75,9 @@ def extract(
         results = runner.map_batches("extracting", partial(_extract, wanted), photos, size, ahead)
         for result, photo in zip(results, photos, strict=True):
             if isinstance(result, UnreadablePhoto):
-                skipped.append({"path": photo.name, "reason": str(result)})
+                skipped.append({"path": photo.name, "reason": photo.problem(result)})
             else:
-                done.append(photo.name)
+                done.append(photo)
                 for name, found in zip(names, result.vectors, strict=True):
                     ends[name] += len(found)
                     export.append({name: found[None]} if model else _ragged(name, found, ends[name]))
@@ -82,20 +85,27 @@ def extract(
             if skipped and (strict or all_skipped):
                 raise MatrecError(f"{skipped[0]['path']}: {skipped[0]['reason']}")
         settings = {branch.name: branch.model_dump(mode="json") for branch in branches}
-        export.attributes = {"paths": done, "skipped": skipped, "features": settings}
+        export.attributes = {"paths": [photo.name for photo in done], "skipped": skipped, "features": settings}
+        if any(photo.page for photo in done):
+            export.attributes["pages"] = [photo.page or None for photo in done]
     return export.attributes
 
 
-def _outputs(model: files.Location | None, preset: str | None, config: Config, options: Json) -> list[Output]:
+def _outputs(
+    model: files.Location | None, preset: str | None, config: Config, options: Json
+) -> tuple[list[Output], Reader]:
+    """What to compute, and how the photos are read for it."""
     if not model:
         plan = make_plan("train", preset or (None if config else "sharan2013"), config, options)
-        return [Output(branch, _unchanged) for branch in plan.branches]
+        reader = DEFAULT_READER.overridden(plan.protocol.bands, plan.protocol.range)
+        return [Output(branch, _unchanged) for branch in plan.branches], reader
     if preset or config or set(options) - {"features", "network", "device"}:
         raise UsageError("--model brings its own settings, so it goes with no others")
-    dictionaries = load(model, **options).model.stage(Dictionaries)
+    loaded = load(model, **options).model
+    dictionaries = loaded.stage(Dictionaries)
     if not dictionaries:
         raise UsageError(f"{model} labels pixels and has no vectors; use predict --probabilities")
-    return dictionaries.outputs
+    return dictionaries.outputs, loaded.reader
 
 
 def _unchanged(found: Descriptors) -> Any:

@@ -3,6 +3,7 @@
 import fnmatch
 import os
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from matrec_dist.api.prediction import load
 from matrec_dist.api.session import Where
 from matrec_dist.api.workspace import repairing, working
 from matrec_dist.data.layouts import Listing, any_photos
+from matrec_dist.data.reader import Reader
 from matrec_dist.errors import DamagedFile, MatrecError, UsageError
 from matrec_dist.model import saving
 from matrec_dist.model.from_names import model_from_names
@@ -96,7 +98,8 @@ def index(
         store = folder.path(catalogue.STORE)
         with working(where, listing.photos, store, own_copy.needs(), strict=strict, training=False) as work:
             task = own_copy.task(analysis.analyse, tiles)
-            new, skipped = repairing(work, lambda: building.build(work, folder.url, collection, attributes, task))
+            build = partial(building.build, work, folder.url, collection, attributes, used.reader, task)
+            new, skipped = repairing(work, build)
             folder.write({catalogue.NAME: new.pack()})
             if old:
                 building.remove_unused_segments(work.store, old, new)
@@ -174,7 +177,9 @@ def model_of(index: Catalogue, options: Json) -> Model:
 
 def _from_names(materials: Sequence[str], options: Json, prompts: np.ndarray | None = None) -> Model:
     plan = make_plan("train", "sharan2013", None, {"features": "deep"} | options)
-    return model_from_names(plan.points[0].recipes[0], materials, prompts)
+    model = model_from_names(plan.points[0].recipes[0], materials, prompts)
+    reader = model.reader if prompts is None else Reader(version=1)
+    return model.reading_by(reader.overridden(plan.protocol.bands, plan.protocol.range))
 
 
 def _refuse_to_forget(old: Catalogue, listing: Listing) -> None:

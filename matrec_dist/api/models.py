@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from matrec_dist.aliases import Setting
 from matrec_dist.api.session import Where
+from matrec_dist.data.reader import Reader
 from matrec_dist.errors import MatrecError
 from matrec_dist.execution.preflight import Needs
 from matrec_dist.execution.resident import Resident
@@ -59,12 +60,12 @@ class Loaded:
     def task(self, function: Callable[..., Sequence[R]], *arguments: object) -> Callable[[list], list[R]]:
         """``function(model, *arguments, batch)``, for this process or for a worker, which reads the file once."""
         key = digest(self.model.stamp, [branch.options for branch in self.model.recipe.branches])
-        read = partial(_read_again, self.url, self.model.recipe, self.model.stamp)
+        read = partial(_read_again, self.url, self.model.recipe, self.model.reader, self.model.stamp)
         return partial(Resident(key, read, self.model).apply, function, *arguments)
 
 
-def _read_again(url: str, recipe: Recipe, stamp: str) -> Model:
-    """``recipe`` is the caller's, which has its own features' code and says where networks are."""
+def _read_again(url: str, recipe: Recipe, reader: Reader, stamp: str) -> Model:
+    """``recipe`` and ``reader`` are the caller's, with its own features' code, its networks and its settings."""
     replaced = MatrecError(f"{url} was replaced after it was loaded; load it again")
 
     def attach(saved: Recipe) -> Recipe:
@@ -72,7 +73,7 @@ def _read_again(url: str, recipe: Recipe, stamp: str) -> Model:
             raise replaced
         return recipe
 
-    model = read_model(url, attach)
+    model = read_model(url, attach).reading_by(reader)
     if model.stamp != stamp:
         raise replaced
     return model

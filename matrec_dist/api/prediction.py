@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from math import isnan
+from typing import NamedTuple
 
 from matrec_dist import files
 from matrec_dist.aliases import Setting
@@ -10,12 +12,15 @@ from matrec_dist.api.inputs import check_confidence, sources, strictly
 from matrec_dist.api.models import Loaded, as_they_come, gathered
 from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
-from matrec_dist.data.photos import Source
+from matrec_dist.data.places import Place
+from matrec_dist.data.sources import Source
 from matrec_dist.errors import UNKNOWN, NoEvidence, UnreadablePhoto
 from matrec_dist.execution.runner import batch_size
 from matrec_dist.model.evidence import Answer
 from matrec_dist.model.model import Model
 from matrec_dist.model.saving import open_model
+from matrec_dist.settings.options import validated
+from matrec_dist.settings.schema import Reading
 from matrec_dist.store import model_file
 from matrec_dist.tasks.base import label_text
 
@@ -27,7 +32,7 @@ class Prediction:
     Attributes
     ----------
     path : str or None
-        None for an array.
+        None for an array or bytes.
     label : str
         Its class; or its labels, joined by ``;``. It is ``unknown`` for a stranger, below the least confidence
         asked for, and wherever there is a ``problem``.
@@ -41,6 +46,10 @@ class Prediction:
         Whether the problem is that it does not open.
     novelty : float or None
         About 0 for a typical known photo, and above 1 for a stranger. None if the model cannot tell.
+    page : int or None
+        From 1, for a page of a stack.
+    latitude, longitude : float or None
+        In degrees, from the photo's GPS tags or a map's georeference.
     """
 
     path: str | None
@@ -50,6 +59,24 @@ class Prediction:
     problem: str | None = None
     unreadable: bool = False
     novelty: float | None = None
+    page: int | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+
+
+class _Finding(NamedTuple):
+    """What a worker sends back about one photo."""
+
+    answer: Answer
+    place: Place | None
+    notes: tuple[str, ...]
+
+
+def _findings(model: Model, batch: Sequence[Source]) -> list[_Finding | UnreadablePhoto]:
+    return [
+        evidence.problem or _Finding(evidence.answer, evidence.place, evidence.notes)
+        for evidence in model.examine(batch)
+    ]
 
 
 @dataclass
@@ -92,22 +119,29 @@ class Classifier(Loaded):
         place = Where(**where)
 
         def predictions() -> Iterator[Prediction]:
+            note_once = cache(place.progress.note)
             for portion, portion_masks in as_they_come(inputs, masks, place):
                 found, ruled_out = sources(portion, portion_masks)
                 yield from (Prediction(path, UNKNOWN, problem=reason, unreadable=True) for path, reason in ruled_out)
                 with place.runner(found, self.needs()) as runner:
                     size = max(8, batch_size(len(found)))
-                    answers = runner.map_batches("predicting", self.task(Model.answer), found, size)
-                    for answer, source in zip(answers, found, strict=True):
-                        yield self._prediction(source, answer, min_confidence, always_answer)
+                    findings = runner.map_batches("predicting", self.task(_findings), found, size)
+                    for finding, source in zip(findings, found, strict=True):
+                        for note in finding.notes if isinstance(finding, _Finding) else ():
+                            note_once(note)
+                        yield self._prediction(source, finding, min_confidence, always_answer)
 
         return strictly(predictions(), strict)
 
     def _prediction(
-        self, source: Source, answer: Answer | UnreadablePhoto, min_confidence: float, always_answer: bool
+        self, source: Source, finding: _Finding | UnreadablePhoto, min_confidence: float, always_answer: bool
     ) -> Prediction:
-        if isinstance(answer, UnreadablePhoto):
-            return Prediction(source.name, UNKNOWN, problem=str(answer), unreadable=not isinstance(answer, NoEvidence))
+        page = source.page or None
+        if isinstance(finding, UnreadablePhoto):
+            unreadable = not isinstance(finding, NoEvidence)
+            return Prediction(source.name, UNKNOWN, problem=source.problem(finding), unreadable=unreadable, page=page)
+        answer = finding.answer
+        latitude, longitude = finding.place or (None, None)
         turned_away = answer.unknown and not always_answer
         unsure = answer.confidence < min_confidence
         return Prediction(
@@ -116,11 +150,20 @@ class Classifier(Loaded):
             answer.confidence,
             dict(zip(self.classes, answer.probabilities.tolist(), strict=True)),
             novelty=None if isnan(answer.novelty) else answer.novelty,
+            page=page,
+            latitude=latitude,
+            longitude=longitude,
         )
 
 
 def load(
-    path: files.Location, *, features: Sequence[object] = (), network: str | None = None, device: str | None = None
+    path: files.Location,
+    *,
+    features: Sequence[object] = (),
+    network: str | None = None,
+    device: str | None = None,
+    bands: Sequence[int] | str = (),
+    range: Sequence[float] | str = (),
 ) -> Classifier | Segmenter:
     """Open a trained model.
 
@@ -134,11 +177,16 @@ def load(
         The folder of its pretrained network's weights, if they are not where they were.
     device
         Where that network runs: ``auto``, ``cpu`` or ``cuda``.
+    bands, range
+        For scientific images, in place of the model's own: the bands to show, from 1, and the values for black
+        and white.
 
     Returns
     -------
     Classifier or Segmenter
     """
     url = model_file.locate(path)
+    reading = validated(Reading, {"bands": bands, "range": range})
     model = open_model(url, features, network=network, device=device)
+    model = model.reading_by(model.reader.overridden(reading.bands, reading.range))
     return Segmenter(url, model) if model.description.task == "pixels" else Classifier(url, model)

@@ -81,7 +81,7 @@ def run_command(
 
         def steps() -> Outcome:
             copy = not plan.segments and any(branch.size == USUAL_SIZE for branch in plan.branches)
-            dataset = scan(work, listing, copy=copy)
+            dataset = scan(work, listing, training.first_reader(plan, previous), copy=copy)
             if not force and runs.has_model(url):
                 _require_same_photos(url, dataset)
             return training.train(work, task, dataset, plan, previous)
@@ -131,5 +131,9 @@ def _fingerprint(plan: Plan, listing: Listing, previous: Previous | None, strict
         for photo in listing.photos
     ]
     versions = [matrec_dist.__version__, repr(listing.legend), [branch.key for branch in plan.branches]]
-    earlier = previous and [sorted(previous.test.hashes), previous.model.description.columns]
+    earlier = previous and [
+        sorted(previous.test.hashes),
+        previous.model.description.columns,
+        repr(previous.model.reader),
+    ]
     return files.digest(versions, plan.command, plan.config(), photos, listing.skipped, earlier, strict)

@@ -1,17 +1,24 @@
 """A surveyed data set, in an order that depends only on what the photos hold."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from matrec_dist.data import duplicates
+from matrec_dist.data import brightness, duplicates
 from matrec_dist.data.photos import Photo, Skipped
+from matrec_dist.data.reader import DEFAULT_READER, Reader
+from matrec_dist.files import digest
+
+_PHOTO_DIGITS = 16  # of a key, which say which photo it is under any range
 
 
 @dataclass
 class Dataset:
+    """Photos that open, each with its survey; and what was left out or is worth saying."""
+
     photos: list[Photo]
     surveys: np.ndarray  #: a `SURVEY` record for each photo
     skipped: list[Skipped] = field(default_factory=list)
@@ -21,12 +28,43 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.photos)
 
+    @property
+    def reader(self) -> Reader:
+        """The one that all the photos are read by."""
+        return self.photos[0].reader if self.photos else DEFAULT_READER
+
     @cached_property
     def keys(self) -> list[str]:
-        return self.surveys["key"].astype(str).tolist()
+        """What each photo's results are stored under: its content, and the range if it has more than 8 bits."""
+        keys, reader = self.surveys["key"].astype(str).tolist(), self.reader
+        for index in np.flatnonzero(self.surveys["deep"]).tolist() if reader.range else ():
+            ranged = digest(keys[index], reader.range, reader.range_given)
+            keys[index] = keys[index][:_PHOTO_DIGITS] + ranged[_PHOTO_DIGITS:]
+        return keys
+
+    def fitted_reader(self, train: np.ndarray) -> Reader:
+        """The reader, with the range of those photos unless it has one already."""
+        extents = self.surveys["extent"][train]
+        fitted = brightness.common_range(extents[~np.isnan(extents[:, 0])])
+        return self.reader.model_copy(update={"range": self.reader.range or fitted})
+
+    def read_by(self, reader: Reader) -> "Dataset":
+        """The same photos and notes under a reader that differs in its range alone."""
+        if reader == self.reader:
+            return self
+        other = copy(self)
+        other.photos = [photo.read_by(reader) for photo in self.photos]
+        vars(other).pop("keys", None)
+        return other
+
+    def reading_notes(self) -> list[str]:
+        """The choices that reading these photos takes, for want of a setting."""
+        own_range = bool(self.surveys["own_range"].any()) and not self.reader.range
+        return list(self.reader.notes(own_range=own_range, spare_bands=bool(self.surveys["spare_bands"].any())))
 
     @cached_property
     def classes(self) -> list[str]:
+        """The names of the labels."""
         return self.known_classes or sorted({photo.label for photo in self.photos})
 
     @cached_property
@@ -37,9 +75,11 @@ class Dataset:
 
     @cached_property
     def sides(self) -> np.ndarray:
+        """Each photo's side of the given split."""
         return np.array([photo.split for photo in self.photos])
 
     def take(self, indices: Sequence[int] | np.ndarray) -> "Dataset":
+        """Some of the photos, in that order."""
         indices = np.asarray(indices, np.int64)
         photos = [self.photos[index] for index in indices]
         return Dataset(photos, self.surveys[indices], list(self.skipped), list(self.notes), self.known_classes)
@@ -49,14 +89,19 @@ class Dataset:
         return self.take(np.lexsort((self.surveys["key"], self.labels, self.surveys["pixels"])))
 
     def without(self, reasons: dict[int, str]) -> "Dataset":
+        """The other photos, with these named among the skipped."""
         if not reasons:
             return self
         rest = self.take([index for index in range(len(self)) if index not in reasons])
-        rest.skipped += [Skipped(self.photos[index].name, reason) for index, reason in reasons.items()]
+        for index, reason in reasons.items():
+            rest.skipped.append(Skipped(self.photos[index].name, self.photos[index].problem(reason)))
         return rest
 
     def without_keys(self, reasons: dict[str, str]) -> "Dataset":
-        return self.without({index: reasons[key] for index, key in enumerate(self.keys) if key in reasons})
+        """`without`, for photos that are given by their keys."""
+        by_photo = {key[:_PHOTO_DIGITS]: reason for key, reason in reasons.items()}
+        photos = (key[:_PHOTO_DIGITS] for key in self.keys)
+        return self.without({index: by_photo[photo] for index, photo in enumerate(photos) if photo in by_photo})
 
     def conflicts(self) -> dict[int, str]:
         """Identical photos under different labels. Those given for testing stay, since they teach nothing."""
@@ -80,15 +125,28 @@ class Dataset:
 
     @cached_property
     def lookalikes(self) -> np.ndarray:
+        """Pairs of photos that are edited copies, or frames of one burst."""
         return duplicates.lookalike_pairs(self.surveys)
 
     @cached_property
-    def groups(self) -> np.ndarray:
-        """The sets that must stay on one side of a split: copies, lookalikes and the user's groups."""
+    def _firm_pairs(self) -> np.ndarray:
+        """Exact copies, members of one of the user's groups, and pages of one stack."""
         named = np.array([photo.group for photo in self.photos])
-        firm = [self.copies, duplicates.equal_pairs(named, named != "")]
-        groups = duplicates.components(len(self), *firm, self.lookalikes)
-        firm_groups = duplicates.components(len(self), *firm)
+        stacks = np.array([photo.url if photo.page else "" for photo in self.photos])
+        by_name = [duplicates.equal_pairs(names, names != "") for names in (named, stacks)]
+        return np.concatenate([self.copies, *by_name])
+
+    @cached_property
+    def _relatives(self) -> np.ndarray:
+        return duplicates.components(len(self), self._firm_pairs, self.lookalikes)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """The sets that stay on one side of a split: copies, lookalikes, stacks and the user's groups.
+
+        Lookalikes that would swallow a class are let go, with a note, since the class could not be split at all.
+        """
+        groups, firm_groups = self._relatives, duplicates.components(len(self), self._firm_pairs)
         swallowed = []
         for label, name in enumerate(self.classes):
             members = self.labels == label
@@ -100,11 +158,11 @@ class Dataset:
                     "could not be kept on one side of a split, and its accuracy may be flattering"
                 )
         kept = self.lookalikes[~np.isin(self.labels[self.lookalikes], swallowed).any(axis=1)]
-        return duplicates.components(len(self), *firm, kept)
+        return duplicates.components(len(self), self._firm_pairs, kept)
 
     def leaks(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """The test photos that have a copy, a lookalike or a member of their group among the training ones."""
-        return test[np.isin(self.groups[test], self.groups[train])]
+        return test[np.isin(self._relatives[test], self._relatives[train])]
 
 
 def sets(ids: np.ndarray) -> list[np.ndarray]:

@@ -23,15 +23,6 @@ LARGE = 4_000_000  # pixels, from which decoding a photo costs more than describ
 MAX_TILED_PIXELS = 4_000_000_000  # that are decoded to make one reduced picture of a tiled TIFF
 _STRIP_PIXELS = 2_000_000
 _SAMPLE_PIXELS = 250_000
-_OWN_RANGE = (
-    "some pictures have more than 8 bits, and neither they nor the model state their range, so each is scaled by "
-    "its own brightness; --set range=BLACK,WHITE decides"
-)
-_OLD_READER = (
-    "this model predates recorded ranges, so pictures of more than 8 bits are read as they were then, and their "
-    "brightness hangs on their highest value; train it again, or give --set range=BLACK,WHITE"
-)
-SPARE_BANDS = "some pictures have more bands than are shown, and the first are used; --set bands=3,2,1 picks others"
 
 
 def open_raster(stream: IO[bytes], url: str = "", page: int = 0, stamp: str = "") -> Raster:
@@ -301,12 +292,14 @@ class Picture:
         return has_more and not self.reader.bands and header.colours == tuple(range(count))
 
     @property
+    def needs_range(self) -> bool:
+        """Whether its brightness is left to its own values."""
+        return self._known_range is None
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        """The choices that were made for want of a setting, in words that suit any number of pictures."""
-        notes = [SPARE_BANDS] if self.has_spare_bands else []
-        if self._known_range is None:
-            notes.append(_OLD_READER if self.reader.version == 1 else _OWN_RANGE)
-        return tuple(notes)
+        """The choices that were made for want of a setting."""
+        return self.reader.notes(own_range=self.needs_range, spare_bands=self.has_spare_bands)
 
 
 def _as_first_read(header: Header) -> Header:

@@ -27,8 +27,7 @@ def pillow_fields(exif: Pillow.Exif) -> Fields:
     if len(exif):
         with suppress(Exception):
             fields |= {name: exif.get(Base[name]) for name in _MAIN}
-        with suppress(Exception):
-            fields["DateTimeOriginal"] = exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal]
+    if IFD.GPSInfo in exif:
         with suppress(Exception):
             fields |= {name: exif.get_ifd(IFD.GPSInfo).get(GPS[name]) for name in _POSITION}
     return fields
@@ -37,8 +36,6 @@ def pillow_fields(exif: Pillow.Exif) -> Fields:
 def tiff_fields(page: "TiffPage") -> Fields:
     """Those that can be read of a TIFF's."""
     fields = {name: page.tags.valueof(name) for name in _MAIN}
-    with suppress(TypeError, ValueError, LookupError):
-        fields["DateTimeOriginal"] = page.tags["ExifTag"].value["DateTimeOriginal"]
     with suppress(TypeError, ValueError, LookupError, ZeroDivisionError):
         gps = dict(page.tags["GPSTag"].value)
         for name in _ANGLES:  # as numerators and denominators in turn
@@ -48,7 +45,7 @@ def tiff_fields(page: "TiffPage") -> Fields:
 
 
 def with_exif(header: Header, fields: Fields) -> Header:
-    """A header of the stored pixels, turned upright and given the camera, the capture time and the position."""
+    """A header of the stored pixels, turned upright and given the camera and the position."""
     if not any(fields.values()):
         return header
     given = fields.get("Orientation")
@@ -62,15 +59,13 @@ def with_exif(header: Header, fields: Fields) -> Header:
         orientation=orientation,
         pixel_size=size,
         camera=f"{fields.get('Make')} {fields.get('Model')}",
-        taken=_capture_time(fields),
         place=header.place or _position(fields),
     )
 
 
-def _capture_time(fields: Fields) -> datetime | None:
-    with suppress(ValueError, KeyError):
-        return datetime.strptime(str(fields["DateTimeOriginal"]).strip("\0 ")[:19], "%Y:%m:%d %H:%M:%S")
-    return None
+def capture_time(text: str) -> datetime:
+    """From ``DateTimeOriginal``. Raises `ValueError` if it is junk."""
+    return datetime.strptime(text.strip("\0 ")[:19], "%Y:%m:%d %H:%M:%S")
 
 
 def _position(fields: Fields) -> Place | None:

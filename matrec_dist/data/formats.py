@@ -65,6 +65,12 @@ def named_format(url: str) -> Format | None:
     return _BY_SUFFIX.get("." + url.rpartition(".")[2].lower())
 
 
+def may_be_tiff(url: str) -> bool:
+    """Whether a file's suffix promises no other format."""
+    kind = named_format(url)
+    return kind is None or kind.name == "TIFF"
+
+
 def _signed_format(stream: IO[bytes]) -> Format | None:
     stream.seek(0)
     head = stream.read(132)

@@ -150,7 +150,7 @@ def open_photo(photo: Photo, *, whole: bool = True) -> Iterator[OpenPhoto]:
         raster = open_raster(stream, photo.url, photo.page, _version(photo, photo.url))
         if raster.header.ours:
             raise UnreadablePhoto("a picture that matrec made, not a photo")
-        if raster.header.pages > 1 and not photo.page:
+        if raster.header.pages > 1 and not (photo.page or formats.may_be_tiff(photo.url)):
             raise UnreadablePhoto(f"is a TIFF of {raster.header.pages} pages; end its name in .tif to have each read")
         mask, mask_stream = None, None
         if photo.mask:

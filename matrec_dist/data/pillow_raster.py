@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import IO
 
 import cv2
 import numpy as np
 from PIL import Image as Pillow
+from PIL.ExifTags import IFD, Base
 
 from matrec_dist.data import colours, exif, formats
 from matrec_dist.data.large_rasters import PngRows, row_reader
 from matrec_dist.data.rasters import PIXELS_AT_ONCE, Header, Raster, decoding_errors, pick_bands, usual_roles
+
+_READ_BYTES = 2**20
 
 
 class PillowRaster(Raster):
@@ -20,6 +24,7 @@ class PillowRaster(Raster):
     def __init__(self, stream: IO[bytes], kind: formats.Format) -> None:
         self._stream = stream
         self._image = image = formats.pillow_image(stream, kind)
+        image.decodermaxblock = _READ_BYTES
         self._deep_values: np.ndarray | None = None
         self.shape = image.height, image.width
         with decoding_errors():
@@ -59,6 +64,11 @@ class PillowRaster(Raster):
             return image.mode
         colour = "L" if image.mode in ("1", "L", "LA") else "RGB"
         return f"{colour}A" if image.has_transparency_data else colour
+
+    def taken(self) -> datetime | None:
+        with suppress(Exception):
+            return exif.capture_time(self._image.getexif().get_ifd(IFD.Exif)[Base.DateTimeOriginal])
+        return None
 
     def coarsen(self, shape: tuple[int, int], *, grey: bool = False) -> None:
         if self.header.format == "JPEG":

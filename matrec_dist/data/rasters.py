@@ -41,7 +41,6 @@ class Header:
     pixel_size: PixelSize | None = None
     place: Place | None = None  #: of the camera, or of a map's centre
     georeference: Georeference | None = None
-    taken: datetime | None = None  #: by the camera's clock
     camera: str = ""
     ours: bool = False  #: matrec wrote it
 
@@ -76,6 +75,10 @@ class Raster(ABC):
 
     def valid(self, rows: slice, columns: slice) -> np.ndarray | None:
         """Which pixels hold data, if the file has a mask apart from its bands."""
+        return None
+
+    def taken(self) -> datetime | None:
+        """When the picture was taken, by the camera's clock."""
         return None
 
     def coarsen(self, shape: tuple[int, int], *, grey: bool = False) -> None:  # noqa: B027

@@ -70,6 +70,10 @@ class Source(ABC):
         with self.opened() as picture:
             return picture.header
 
+    def problem(self, reason: object) -> str:
+        """A reason to follow the source's name, which says which page is meant."""
+        return f"page {self.page}: {reason}" if self.page else str(reason)
+
     def read_by(self, reader: Reader) -> Self:
         """The same source under a model's rules."""
         return self if reader == self.reader else replace(self, reader=reader)
@@ -101,6 +105,20 @@ class BytesPhoto(Source):
         stamp = content_stamp(self.content) if self.page else ""
         raster = open_raster(io.BytesIO(self.content), page=self.page, stamp=stamp)
         yield Picture(raster, self.reader, _held_mask(self.mask))
+
+
+@dataclass(frozen=True)
+class DecodedPhoto(Source):
+    """A picture that has been loaded already, at the size that it will be asked for."""
+
+    loaded: Loaded
+    name: None = None
+
+    def opened(self) -> AbstractContextManager[Picture]:
+        return ArrayPhoto(self.loaded.image.rgb, self.loaded.image.mask).opened()
+
+    def load(self, size: int | None) -> Loaded:
+        return self.loaded
 
 
 def _held_mask(mask: np.ndarray | bytes | None) -> Mask | None:

@@ -36,8 +36,7 @@ def with_pages(sources: Sequence[S]) -> list[S]:
 
 def _may_be_stack(source: Source) -> bool:
     if isinstance(source, Photo):
-        kind = formats.named_format(source.url)
-        return not source.page and (kind is None or kind.name == "TIFF")
+        return not source.page and formats.may_be_tiff(source.url)
     return not source.page and isinstance(source, BytesPhoto)
 
 

@@ -10,10 +10,9 @@ from matrec_dist.data.perceptual import perceptual_hash, sketch
 from matrec_dist.data.photos import USUAL_SIZE, Photo, label_file, open_photo, pixel_labels, reduced
 from matrec_dist.data.reader import Reader
 from matrec_dist.data.sources import Loaded
-from matrec_dist.features.image import Image
 from matrec_dist.files import digest
 
-VERSION = 4
+VERSION = 5
 SIZE = 128  # the working size of the look
 SURVEY = np.dtype(
     [
@@ -27,9 +26,11 @@ SURVEY = np.dtype(
         ("shape", "<i4", 2),
         ("orientation", "u1"),  # EXIF's number
         ("deep", "?"),  # more than 8 bits, so that the reader's range may matter
+        ("own_range", "?"),  # deep, and the file does not state its range
         ("spare_bands", "?"),  # it has more bands than are shown, and nothing said which
         ("extent", "<f8", 2),  # what it tells about the range of photos like it; else NaN
         ("pixel_size", "<f8"),  # in metres; zero if unknown
+        ("place", "<f8", 2),  # latitude and longitude; NaN if unknown
         ("camera", "<i8"),
         ("taken", "<i8"),  # EXIF capture time in seconds, as the camera's clock showed it; zero if unknown
     ]
@@ -41,18 +42,19 @@ def survey(photo: Photo) -> np.ndarray:
     return survey_and_copy(photo)[0]
 
 
-def survey_and_copy(photo: Photo) -> tuple[np.ndarray, Image | None]:
+def survey_and_copy(photo: Photo) -> tuple[np.ndarray, Loaded | None]:
     """The record and, since a large photo has now been decoded, that photo at the usual working size.
 
     The reader's range plays no part, because it is found from these records.
     """
-    photo = replace(photo, scanned=None, reader=without_range(photo.reader))
+    if photo.scanned or photo.reader.range:
+        photo = replace(photo, scanned=None, reader=Reader(version=photo.reader.version, bands=photo.reader.bands))
     with open_photo(photo) as held:
         picture = held.picture
         is_large = picture.header.area >= LARGE
         decoded = picture.whole(USUAL_SIZE if is_large else SIZE)
         file, mask_content = held.digest(), held.mask_content()
-        header, extent = picture.header, picture.extent
+        header, extent, taken = picture.header, picture.extent, picture.raster.taken()
     image = reduced(decoded, SIZE) if is_large else decoded
     label_picture = label_file(photo)
     labels = pixel_labels(photo, Loaded(image, header), label_picture).tobytes() if photo.truth else b""
@@ -68,18 +70,16 @@ def survey_and_copy(photo: Photo) -> tuple[np.ndarray, Image | None]:
         header.shape,
         header.orientation,
         header.deep,
+        picture.needs_range,
         picture.has_spare_bands,
         extent or (np.nan, np.nan),
         header.pixel_size.metres if header.pixel_size else 0,
+        header.place or (np.nan, np.nan),
         int(digest(header.camera)[:15], 16),
-        in_seconds(header.taken) if header.taken else 0,
+        in_seconds(taken) if taken else 0,
     )
-    return np.array([record], SURVEY), decoded if is_large and not header.deep else None
-
-
-def without_range(reader: Reader) -> Reader:
-    """The part of a reader that a survey depends on."""
-    return Reader(version=reader.version, bands=reader.bands) if reader.range else reader
+    usual = Loaded(decoded, header, picture.notes) if is_large and not header.deep else None
+    return np.array([record], SURVEY), usual
 
 
 def _key(content: str, picture: Picture) -> str:

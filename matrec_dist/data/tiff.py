@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from itertools import product
 from typing import IO, TYPE_CHECKING, NamedTuple
 
@@ -179,6 +180,11 @@ class TiffRaster(Raster):
                 size, place = georeference.pixel_size(*centre), georeference.place(*centre)
                 return replace(header, georeference=georeference, pixel_size=size, place=place)
         return replace(header, pixel_size=tiff_tags.specimen_pixel_size(self._tiff, self.tags, self._page.ome))
+
+    def taken(self) -> datetime | None:
+        with suppress(TypeError, ValueError, LookupError, AttributeError):
+            return exif.capture_time(self.tags.tags["ExifTag"].value["DateTimeOriginal"])
+        return None
 
     def coarsen(self, shape: tuple[int, int], *, grey: bool = False) -> None:
         # Below the limit the pyramid is not used, so that a file gives the same picture with it and without.

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from matrec_dist.data.photos import READER_VERSION
+from matrec_dist.data.reader import DEFAULT_READER, Reader
 from matrec_dist.settings.options import STRICT
 from matrec_dist.settings.recipe import Recipe
 
@@ -21,7 +21,7 @@ class Description(BaseModel):
     task: TaskName
     classes: Annotated[list[str], Field(min_length=1)]
     recipe: Recipe
-    reader: int = READER_VERSION  #: the version of the code that read its photos
+    reader: Reader = DEFAULT_READER  #: how its photos were read, and so how all others are
     refit: bool = False  #: whether it learned from all the photos, after testing
     columns: list[StoreKey] = []  #: each branch's dictionary in the store, by which a later run reuses its vectors
     colours: list[Colour] = []  #: a segmenter's legend, as 0xRRGGBB; -1 where it gave none

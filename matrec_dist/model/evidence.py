@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from matrec_dist.data.places import Place
+from matrec_dist.data.rasters import Header
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.features.image import Image
 from matrec_dist.learners.stf import Survey
@@ -32,6 +34,10 @@ class Evidence:
     pixels: Image | None = None
     #: The pixels that count, for a segmenter; it looks at the others too.
     mask: np.ndarray = field(default_factory=_nothing)
+    #: What its file says about it.
+    header: Header | None = None
+    #: The choices that reading it took, for want of a setting.
+    notes: tuple[str, ...] = ()
     #: One for each branch of the recipe.
     vectors: list[np.ndarray] = field(default_factory=list)
     #: What a texton forest made of the image.
@@ -56,6 +62,11 @@ class Evidence:
         """The photo, for a stage that reads pixels."""
         assert self.pixels is not None
         return self.pixels
+
+    @property
+    def place(self) -> Place | None:
+        """Where the photo was taken, if its file says."""
+        return self.header.place if self.header else None
 
     @property
     def answer(self) -> Answer:

@@ -32,4 +32,4 @@ def from_format_1(saved: Saved) -> Saved:
             planes = TextonForest(STF(**recipe["options"]), arrays["textons"]).planes
             arrays["segments"] = arrays["segments"] | {"planes": np.array(planes)}
     stages = {name: 1 for name in order if name in arrays}
-    return Saved(2, attributes | {"task": task, "reader": 1, "stages": stages, "versions": {}}, arrays)
+    return Saved(2, attributes | {"task": task, "reader": {"version": 1}, "stages": stages, "versions": {}}, arrays)

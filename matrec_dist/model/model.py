@@ -1,11 +1,12 @@
 """A model, and the one way in which it is asked about a photo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
-from matrec_dist.data.photos import Source
+from matrec_dist.data.reader import Reader
+from matrec_dist.data.sources import Source
 from matrec_dist.encoding.base import Arrays
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.features.image import Image
@@ -44,6 +45,16 @@ class Model:
     def recipe(self) -> Recipe:
         return self.description.recipe
 
+    @property
+    def reader(self) -> Reader:
+        return self.description.reader
+
+    def reading_by(self, reader: Reader) -> "Model":
+        """The same model with another reader."""
+        if reader == self.reader:
+            return self
+        return replace(self, description=self.description.model_copy(update={"reader": reader}))
+
     def stage(self, kind: type[S]) -> S | None:
         """The model's stage of that kind, if it has one."""
         return next((stage for stage in self.stages if isinstance(stage, kind)), None)
@@ -60,9 +71,10 @@ class Model:
     def read(self, source: Source) -> Evidence:
         """Open a photo as this model's training photos were opened."""
         try:
-            return self.evidence_of(source.read(self.recipe.size))
+            image, header, notes = source.read_by(self.reader).load(self.recipe.size)
         except UnreadablePhoto as error:
             return Evidence(problem=error.with_traceback(None))
+        return replace(self.evidence_of(image), header=header, notes=notes)
 
     def evidence_of(self, image: Image) -> Evidence:
         """The first stage's input, for an image at the working size."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel
 
-from matrec_dist.data.photos import READER_VERSION
+from matrec_dist.data import reader
 from matrec_dist.errors import DamagedFile, MatrecError
 from matrec_dist.model import migration
 from matrec_dist.model.description import Description
@@ -81,7 +81,7 @@ def _refuse_newer(url: str, description: Description, parts: _Parts) -> None:
     here = _versions(description.recipe)
     newer = [name for name, version in parts.versions.items() if version > here[name]]
     newer += [name for name, version in parts.stages.items() if name not in STAGES or version > STAGES[name].version]
-    if description.reader > READER_VERSION:
+    if description.reader.version > reader.VERSION:
         newer.append("reader")
     if newer:
         raise MatrecError(f"{url} comes from a newer matrec (its {newer[0]} is not known here); upgrade matrec")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from matrec_dist import files
 from matrec_dist.data.dataset import Dataset
@@ -19,6 +19,8 @@ A_RECORD = 64
 
 @dataclass(frozen=True, slots=True)
 class CopiedPhoto(Photo):
+    """A photo whose reduced copy is the ``member`` of a ``record`` in the store."""
+
     record: str = ""
     member: str = ""
 
@@ -55,7 +57,8 @@ def attach(work: Work, dataset: Dataset) -> Dataset:
     photos, used = list(dataset.photos), set()
     for index, member in enumerate(map(_member, dataset.keys) if records else ()):
         if found := records.get(member):
-            photos[index] = CopiedPhoto(**asdict(photos[index]), record=found.url, member=member)
+            own = {field.name: getattr(photos[index], field.name) for field in fields(Photo)}
+            photos[index] = CopiedPhoto(**own, record=found.url, member=member)
             used.add(found.name.removesuffix(".zip"))
     work.lease.claim(used)
     return replace(dataset, photos=photos)

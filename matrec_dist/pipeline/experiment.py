@@ -98,6 +98,7 @@ class Experiment(Generic[Result]):
             classes=self.examples.classes,
             colours=self.examples.colours,
             recipe=recipe,
+            reader=self.examples.dataset.reader,
             refit=refit,
             columns=list(columns),
         )

@@ -1,34 +1,101 @@
-"""The first stage: open and hash every photo that is new or changed, on the workers."""
+"""The first step: open and hash every photo that is new or changed, on the workers."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from matrec_dist.data import survey
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing
-from matrec_dist.data.photos import READER_VERSION, Photo, Skipped
+from matrec_dist.data.photos import READER_VERSION, Photo, Scanned
+from matrec_dist.data.reader import DEFAULT_READER, Reader
+from matrec_dist.data.stacks import with_pages
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.execution.runner import Runner, batch_size, each
 from matrec_dist.features.image import Image
 from matrec_dist.files import digest
 from matrec_dist.pipeline import copies
-from matrec_dist.pipeline.work import Row, Work
+from matrec_dist.pipeline.work import Row, Values, Work
 from matrec_dist.store.store import Store
 
 COLUMN = digest("survey", survey.VERSION, READER_VERSION)
+_BATCH = 256
 
 
-def _survey(store: Store, copied: float, photos: list[Photo]) -> list[Any]:
+def scan(work: Work, listing: Listing, reader: Reader = DEFAULT_READER, *, copy: bool = False) -> Dataset:
+    """Survey the photos that the store has not seen as they are now.
+
+    Parameters
+    ----------
+    work
+        The store and the workers.
+    listing
+        The photos. A stack becomes its pages.
+    reader
+        What they are read by, now and later.
+    copy
+        Keep reduced `copies` of large photos, and read those hereafter.
+
+    Returns
+    -------
+    Dataset
+        The photos that open, in the listing's order. Each checks, whenever it is decoded, that it has not changed.
+    """
+    for skipped in listing.skipped:
+        work.failed(*skipped)
+    rows = [Row(_row_key(photo), photo) for photo in listed_sources(listing, reader)]
+    task = partial(_survey, work.store, copies.MOST / len(rows) if copy else 0)
+    places, failures = work.fill_together("scanning", [COLUMN], rows, task, most=_BATCH)
+
+    failed = {index: failures[row.key] for index, row in enumerate(rows) if row.key in failures}
+    dataset = _dataset(listing, [row.photo for row in rows], np.zeros(len(rows), survey.SURVEY)).without(failed)
+    stored = [places[COLUMN][row.key] for row in rows if row.key not in failures]
+    surveys = np.frombuffer(work.store.read(COLUMN, stored).tobytes(), survey.SURVEY)
+    digests = zip(*(surveys[name].astype(str).tolist() for name in ("file", "mask", "labels")), strict=True)
+    records = {segment: work.store.path(segment) for segment in {place.segment for place in stored}}
+    photos = [
+        replace(photo, scanned=Scanned(own, records[place.segment]))
+        for photo, own, place in zip(dataset.photos, digests, stored, strict=True)
+    ]
+    dataset = replace(dataset, photos=photos, surveys=surveys)
+    return copies.attach(work, dataset) if copy else dataset
+
+
+def scan_afresh(runner: Runner, listing: Listing, reader: Reader = DEFAULT_READER) -> Dataset:
+    """`scan` without a store, for commands that keep nothing."""
+    photos = listed_sources(listing, reader)
+    results = runner.map_batches("scanning", each(survey.survey), photos, batch_size(len(photos), _BATCH))
+    return surveyed(listing, photos, list(results))
+
+
+def listed_sources(listing: Listing, reader: Reader) -> list[Photo]:
+    """The listing's photos and pages, under the reader."""
+    return [photo.read_by(reader) for photo in with_pages(listing.photos)]
+
+
+def surveyed(listing: Listing, photos: list[Photo], results: Sequence[np.ndarray | UnreadablePhoto]) -> Dataset:
+    """The data set of those photos whose result is a survey."""
+    failures = {index: str(result) for index, result in enumerate(results) if isinstance(result, UnreadablePhoto)}
+    blank = np.zeros(1, survey.SURVEY)
+    records = [result if isinstance(result, np.ndarray) else blank for result in results]
+    return _dataset(listing, photos, np.concatenate([blank[:0], *records])).without(failures)
+
+
+def _dataset(listing: Listing, photos: list[Photo], surveys: np.ndarray) -> Dataset:
+    return Dataset(photos, surveys, list(listing.skipped), list(listing.notes))
+
+
+def _survey(store: Store, copied: float, photos: list[Photo]) -> Sequence[Values]:
     """``copied`` is the share of the large photos to keep copies of."""
     images: dict[str, Image] = {}
 
     def one(photo: Photo) -> list[np.ndarray]:
-        record, image = survey.survey_and_copy(photo)
+        record, usual = survey.survey_and_copy(photo)
         key = record["key"][0].decode()
-        if image and int(key, 16) < copied * 16 ** len(key):
-            images[key] = image
+        if usual and int(key, 16) < copied * 16 ** len(key):
+            images[key] = usual.image
         if len(images) == copies.A_RECORD:
             copies.keep(store, images)
             images.clear()
@@ -42,29 +109,4 @@ def _survey(store: Store, copied: float, photos: list[Photo]) -> list[Any]:
 def _row_key(photo: Photo) -> str:
     """Shapes are left out, since the stamp covers the file that they came from."""
     truth = photo.truth and [photo.truth.url, repr(photo.truth.legend), photo.truth.fill, photo.label]
-    return digest([photo.url, photo.mask, photo.stamp, truth])
-
-
-def scan(work: Work, listing: Listing, *, copy: bool = False) -> Dataset:
-    """The photos that open, in the listing's order. With ``copy``, large ones are read from `copies` hereafter."""
-    for skipped in listing.skipped:
-        work.failed(*skipped)
-    rows = [Row(_row_key(photo), photo) for photo in listing.photos]
-    task = partial(_survey, work.store, copies.MOST / len(rows) if copy else 0)
-    places, failures = work.fill_together("scanning", [COLUMN], rows, task, most=256)
-    good = [row for row in rows if row.key not in failures]
-    stored = work.store.read(COLUMN, [places[COLUMN][row.key] for row in good])
-    unreadable = [Skipped(row.photo.name, failures[row.key]) for row in rows if row.key in failures]
-    surveys = np.frombuffer(stored.tobytes(), survey.SURVEY)
-    dataset = Dataset([row.photo for row in good], surveys, listing.skipped + unreadable, list(listing.notes))
-    return copies.attach(work, dataset) if copy else dataset
-
-
-def scan_afresh(runner: Runner, listing: Listing) -> Dataset:
-    """The same without a store, for commands that keep nothing."""
-    size = batch_size(len(listing.photos), 256)
-    results = list(runner.map_batches("scanning", each(survey.survey), listing.photos, size))
-    failures = {i: str(result) for i, result in enumerate(results) if isinstance(result, UnreadablePhoto)}
-    blank = np.zeros(1, survey.SURVEY)
-    surveys = np.concatenate([blank[:0], *(r if isinstance(r, np.ndarray) else blank for r in results)])
-    return Dataset(listing.photos, surveys, list(listing.skipped), list(listing.notes)).without(failures)
+    return digest([photo.url, photo.page, photo.mask, photo.stamp, truth, photo.reader.version, photo.reader.bands])

@@ -1,6 +1,7 @@
 """The one pipeline behind search, train and sweep, for every task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from matrec_dist.data import duplicates
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo
+from matrec_dist.data.reader import DEFAULT_READER, VERSION, Reader
+from matrec_dist.data.splits import Split
 from matrec_dist.execution.runner import each
 from matrec_dist.files import digest
 from matrec_dist.model.model import Model
@@ -18,6 +21,7 @@ from matrec_dist.pipeline.outcome import Outcome, Tested
 from matrec_dist.pipeline.previous import Previous
 from matrec_dist.pipeline.segmentation import experiment as segmentation
 from matrec_dist.pipeline.selection import select
+from matrec_dist.pipeline.vectors import Column
 from matrec_dist.pipeline.work import PhotosFailed, Work, rows_of
 from matrec_dist.settings.plan import Plan
 from matrec_dist.tasks.base import Examples, Result, Task
@@ -60,8 +64,7 @@ def _train(
     else:
         splits = protocol.make_splits(examples, plan.protocol)
         inherited = {}
-    prepare = segmentation.prepare if plan.segments else classification.prepare
-    experiments: Sequence[Experiment] = prepare(work, task, examples, splits, plan, inherited)
+    experiments = _prepare(work, task, examples, splits, plan, inherited)
 
     tests, fits = [], []
     for experiment in experiments:
@@ -70,6 +73,29 @@ def _train(
         tests.append(Tested(experiment.split, experiment.test(fitted), selection, fitted.validation))
         fits.append(fitted)
     return _outcome(experiments[0], fits[0], tests)
+
+
+def _prepare(
+    work: Work, task: Task, examples: Examples, splits: Sequence[Split], plan: Plan, inherited: Mapping[str, Column]
+) -> list[Experiment]:
+    """An experiment for each split. Splits whose training photos give the same range share their vectors."""
+    prepare = segmentation.prepare if plan.segments else classification.prepare
+    readers = [examples.dataset.fitted_reader(split.train) for split in splits]
+    experiments: dict[int, Experiment] = {}
+    for reader in dict.fromkeys(readers):
+        numbers = [number for number, own in enumerate(readers) if own == reader]
+        as_read = replace(examples, dataset=examples.dataset.read_by(reader))
+        prepared = prepare(work, task, as_read, [splits[number] for number in numbers], plan, inherited)
+        experiments.update(zip(numbers, prepared, strict=True))
+    return [experiments[number] for number in range(len(splits))]
+
+
+def first_reader(plan: Plan, previous: Previous | None) -> Reader:
+    """The reader to scan with: the user's settings, over those of the model that the run continues."""
+    inherited = previous.model.reader.model_copy(update={"version": VERSION}) if previous else DEFAULT_READER
+    if plan.protocol.bands not in ((), inherited.bands):  # other bands have another range
+        inherited = DEFAULT_READER
+    return inherited.overridden(plan.protocol.bands, plan.protocol.range)
 
 
 def read_examples(work: Work, task: Task, dataset: Dataset) -> Examples:
@@ -103,5 +129,11 @@ def _outcome(first: Experiment[Result], fitted: Fitted, tests: list[Tested[Resul
     if first.protocol.refit:
         fitted = first.fit(selection.recipe, refit=True)
         outcome.refitted = whole_model(fitted, dataset.surveys)
-    dataset.notes += fitted.notes
+    dataset.notes += fitted.notes + dataset.reading_notes()
+    if dataset.reader.range and not dataset.reader.range_given and dataset.surveys["own_range"].any():
+        black, white = dataset.reader.range
+        dataset.notes.append(
+            f"pictures of more than 8 bits are read with {black:g} as black and {white:g} as white, as training "
+            "photos showed; the model keeps that, and --set range=BLACK,WHITE changes it"
+        )
     return outcome

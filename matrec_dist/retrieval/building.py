@@ -11,6 +11,7 @@ from matrec_dist.data import dates
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing
 from matrec_dist.data.photos import READER_VERSION, Skipped
+from matrec_dist.data.reader import Reader
 from matrec_dist.data.tables import clean
 from matrec_dist.errors import MatrecError
 from matrec_dist.pipeline.scan import scan
@@ -51,7 +52,7 @@ class Collection:
 
 
 def build(
-    work: Work, url: str, collection: Collection, attributes: Json, task: ComputeAll
+    work: Work, url: str, collection: Collection, attributes: Json, reader: Reader, task: ComputeAll
 ) -> tuple[Catalogue, list[Skipped]]:
     """Analyse the photos whose content the index lacks. Nothing is committed yet.
 
@@ -65,6 +66,8 @@ def build(
         All the photos.
     attributes
         What the catalogue says of its model and options.
+    reader
+        The model's.
     task
         From photos to their `Analysis`.
 
@@ -72,7 +75,9 @@ def build(
     -------
     Catalogue, list of Skipped
     """
-    dataset = scan(work, collection.listing)
+    dataset = scan(work, collection.listing, reader)
+    for note in dataset.reading_notes():
+        work.runner.progress.note(note)
     identity = [VERSION, READER_VERSION, attributes["analyst"], attributes["tiles"]]
     columns = {part: files.digest(identity, part) for part in Analysis._fields}
     places, failures = work.fill_together("indexing", list(columns.values()), rows_of(dataset), task)

@@ -53,7 +53,8 @@ class Plan:
         for point in self.points:
             for name, value in _spelled_out(point.recipes).items():
                 seen[name].append(value)
-        table: Json = {"preset": self.preset, **self.protocol.model_dump()}
+        protocol = {key: value for key, value in self.protocol.model_dump(mode="json").items() if value != []}
+        table: Json = {"preset": self.preset, **protocol}
         for (section, key), values in seen.items():
             if all(value == values[0] for value in values):
                 own_table = table.setdefault(section, {}) if section else table

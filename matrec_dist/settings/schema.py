@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from matrec_dist.data.photos import USUAL_SIZE
+from matrec_dist.data.reader import Bands, rising
 from matrec_dist.settings.options import STRICT, as_list
 from matrec_dist.settings.recipe import Scales, Size, Weight
 
@@ -24,10 +25,19 @@ def _folds(value: int | str) -> int | str:
     return value
 
 
-class Protocol(BaseModel):
-    """How photos are split and candidates judged. All points of a sweep share it."""
+class Reading(BaseModel):
+    """How scientific images are read. Unlike any other settings, these can also be given to a trained model."""
 
     model_config = STRICT
+
+    #: From 1: the band to show as grey, or those to show as red, green and blue.
+    bands: Annotated[Bands, BeforeValidator(as_list)] = ()
+    #: The values for black and white in pictures of more than 8 bits.
+    range: Annotated[tuple[float, ...], BeforeValidator(as_list), AfterValidator(rising)] = ()
+
+
+class Protocol(Reading):
+    """How photos are read and split, and candidates judged. All points of a sweep share it."""
 
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2

@@ -1,0 +1,146 @@
+"""The reader, pages and copies, as the commands meet them."""
+
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+import matrec_dist
+from matrec_dist.data import survey
+from matrec_dist.data.reader import Reader
+from matrec_dist.errors import UsageError
+from matrec_dist.pipeline import training
+from matrec_dist.progress import Progress
+from tests.data.test_copies import resaved, scene
+from tests.helpers import CLASSES, matrec, rows, save, texture
+
+QUICK = {"features": "color", "classifier": "svm", "words": 8, "samples": 500, "workers": 1}
+LEVELS = {"dim": 1000, "bright": 3900}
+
+
+def exposure(level, seed):
+    """One kind of grey texture, so that only its brightness tells a class."""
+    grey = texture("blobs", seed, (48, 64))[..., 1].astype(float)
+    return np.rint(grey / grey.max() * level).astype(np.uint16)
+
+
+def write(path, values, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    tifffile.imwrite(path, values, **{"photometric": "minisblack"} | options)
+    return path
+
+
+class Notes(Progress):
+    def __init__(self):
+        self.said = []
+
+    def note(self, text):
+        self.said.append(text)
+
+
+@pytest.fixture(scope="module")
+def deep(tmp_path_factory):
+    """A run on the last of five 12-bit bands. Its test photos are brighter than any other, and some are stacks."""
+    folder = tmp_path_factory.mktemp("deep")
+    for name, level in LEVELS.items():
+        for seed in range(8):
+            side, top = ("train", level) if seed < 6 else ("test", level * 1.2)
+            bands = np.dstack([exposure(2000, 50 + seed)] * 4 + [exposure(top, seed + level)])
+            pages = np.stack([bands, bands[::-1]]) if seed == 7 else bands
+            write(folder / f"data/{side}/{name}/{seed}.tif", pages, planarconfig="contig")
+    return folder, matrec_dist.train(folder / "data", folder / "run", bands=5, **QUICK)
+
+
+def test_the_range_comes_from_the_training_photos_and_stays_with_the_model(deep):
+    folder, run = deep
+    model = matrec_dist.load(folder / "run")
+    assert model.model.reader == Reader(bands=(5,), range=(0, 4095))
+    assert (run.results["n_test"], run.accuracy) == (6, 1)
+    assert any("4095 as white" in note for note in run.results["notes"])
+    predicted = model.predict(folder / "data/test/dim", progress=(notes := Notes()))
+    assert [(p.page, p.label) for p in predicted] == [(None, "dim"), (1, "dim"), (2, "dim")]
+    assert not [note for note in notes.said if "range" in note]
+    tested = [float(row["confidence"]) for row in rows(folder / "run/predictions.csv") if "/dim/" in row["path"]]
+    assert sorted(p.confidence for p in predicted) == pytest.approx(sorted(tested), abs=1e-4)
+    stretched = matrec_dist.load(folder / "run", range="0,1200").predict(folder / "data/test/dim", workers=1)
+    assert {p.label for p in stretched} == {"bright"}
+
+
+def test_from_keeps_the_reader_and_another_range_is_not_served_stored_vectors(deep, tmp_path):
+    folder, run = deep
+    data = shutil.copytree(folder / "data", tmp_path / "data")
+    for seed in range(6):
+        write(data / f"train/bright/new{seed}.tif", np.dstack([exposure(7000, 90 + seed)] * 5), planarconfig="contig")
+    matrec_dist.train(data, tmp_path / "more", from_run=folder / "run", workers=1)
+    assert matrec_dist.load(tmp_path / "more").model.reader == Reader(bands=(5,), range=(0, 4095))
+    # Every photo is white under this range.
+    white = matrec_dist.train(folder / "data", folder / "white", bands=5, range="-2,-1", **QUICK)
+    assert (white.accuracy, run.accuracy) == (0.5, 1)
+
+
+@pytest.mark.parametrize("bad", [{"range": "5"}, {"range": "9,1"}, {"bands": "0"}, {"bands": "1,2,3,4"}])
+def test_impossible_settings_are_refused(bad, deep):
+    with pytest.raises(UsageError, match=next(iter(bad))):
+        matrec_dist.load(deep[0] / "run", **bad)
+
+
+def test_bytes_and_open_files_are_photos_and_a_guessed_range_is_said_once(searched, photos):
+    path = next(photos.glob("*/*.*"))
+    model = matrec_dist.load(searched)
+    [expected] = model.predict(path)
+    with open(path, "rb") as file:
+        given = model.predict([path.read_bytes(), file]) + model.predict(io.BytesIO(path.read_bytes()))
+    assert [p.probabilities for p in given] == [pytest.approx(expected.probabilities, abs=1e-5)] * 3
+    assert [p.unreadable for p in model.predict(b"no photo")] == [True]
+    model.predict([exposure(900, 0), exposure(900, 1)], progress=(notes := Notes()))
+    assert sum("range=" in note for note in notes.said) == 1
+
+
+def test_a_photo_saved_over_after_the_scan_is_never_stored_as_the_old_one(tmp_path, monkeypatch):
+    for name in CLASSES:
+        for seed in range(5):
+            save(tmp_path / f"data/{name}/{seed}.png", texture(name, seed, (48, 64)))
+    victims = sorted((tmp_path / "data" / CLASSES[0]).iterdir())
+    originals = [path.read_bytes() for path in victims]
+    read_examples = training.read_examples
+
+    def after_the_scan(*arguments):
+        monkeypatch.setattr(training, "read_examples", read_examples)
+        for seed, path in enumerate(victims):
+            save(path, texture(CLASSES[1], 20 + seed, (48, 64)))
+        return read_examples(*arguments)
+
+    monkeypatch.setattr(training, "read_examples", after_the_scan)
+    raced = matrec_dist.train(tmp_path / "data", tmp_path / "a/raced", **QUICK)
+    assert raced.results["skipped"] == []
+    for path, content in zip(victims, originals, strict=True):
+        path.write_bytes(content)
+    for folder in "ab":
+        matrec_dist.train(tmp_path / "data", tmp_path / folder / "run", **QUICK)
+    assert rows(tmp_path / "a/run/predictions.csv") == rows(tmp_path / "b/run/predictions.csv")
+
+
+def test_check_finds_leaks_when_each_class_is_one_scene(tmp_path):
+    for seed, name in enumerate("ab"):
+        for number in range(4):
+            save(tmp_path / f"scenes/train/{name}/{number}.jpg", scene(seed), quality=95 - number)
+        save(tmp_path / f"scenes/test/{name}/0.png", resaved(scene(seed)))
+    checked = matrec("check", tmp_path / "scenes", "--strict", "--format", "json", status=1)
+    assert len(json.loads(checked.stdout)["leaks"]) == 2
+
+
+def test_evaluate_decodes_a_large_photo_once_and_answers_as_predict_does(searched, tmp_path, monkeypatch):
+    for name in CLASSES:
+        save(tmp_path / f"data/{name}/0.jpg", texture(name, 77, (120, 160)))
+    monkeypatch.setattr(survey, "LARGE", 100)
+    expected = [p.confidence for p in matrec_dist.load(searched).predict(tmp_path / "data")]
+    decoded, draft = [], Image.open(next(tmp_path.glob("data/*/0.jpg"))).draft.__func__
+    monkeypatch.setattr("PIL.JpegImagePlugin.JpegImageFile.draft", lambda *a: decoded.append(a[2]) or draft(*a))
+    matrec_dist.evaluate(searched, tmp_path / "data", tmp_path / "out")
+    assert decoded.count((160, 120)) == len(CLASSES)
+    tested = [float(row["confidence"]) for row in rows(tmp_path / "out/predictions.csv")]
+    assert sorted(tested) == pytest.approx(sorted(expected), abs=1e-4)
