@@ -14,11 +14,13 @@ BEST = {"label": "deep", "labels": "deep", "pixels": "deep-segment"}
 OWN_METHOD = "materials"  # what a choice of features, classifier or words builds on
 
 
-def default_preset(data: files.Location, run: str, config: layers.Config, flags: Mapping[str, Setting]) -> str | None:
+def default_preset(
+    data: files.Location | None, run: str | None, config: layers.Config, flags: Mapping[str, Setting]
+) -> str | None:
     """The preset for `train`, or None if ``config`` names one.
 
     Settings that choose a method build on `OWN_METHOD`. Otherwise the RUN at the URL ``run`` keeps the preset that
-    it has, and a new one takes the `BEST` for the task of ``data``.
+    it has, and a new one takes the `BEST` for the task of ``data``: without data, for one label a photo.
     """
     table = layers.read_config(config)
     if "preset" in table:
@@ -26,7 +28,8 @@ def default_preset(data: files.Location, run: str, config: layers.Config, flags:
     plain_flags = {name: value for name, value in flags.items() if name != "settings"}
     if any(_chooses_method(given) for given in (table, plain_flags, flags.get("settings", {}))):
         return OWN_METHOD
-    return _earlier_preset(run) or BEST[task_of(data)]
+    earlier = _earlier_preset(run) if run else None
+    return earlier or BEST[task_of(data) if data else "label"]
 
 
 def _chooses_method(table: Mapping[str, Setting]) -> bool:

@@ -97,6 +97,8 @@ def _from_table(table: Table, url: str, shown: str, *, labelled: bool) -> Listin
             continue
         file = finder.locate(below(base, row["path"]))
         photo = Photo(file.url, name, file.stamp, None, SEPARATOR.join(label), names.SPLITS.get(split, ""))
+        if row.get("page", "").isdecimal() and row["path"].lower().endswith((".tif", ".tiff")):
+            photo = replace(photo, page=int(row["page"]))  # one page of a stack; without it, the row is about all
         if row.get("mask"):
             mask = finder.locate(below(base, row["mask"]))
             photo = replace(photo, mask=mask.url, stamp=file.stamp + mask.stamp)
