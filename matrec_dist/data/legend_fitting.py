@@ -15,6 +15,7 @@ from matrec_dist.data.annotations import Legend
 from matrec_dist.data.label_pictures import CLEAR, UNLABELLED_VALUES, WHITE, LabelPicture, grey_colour
 from matrec_dist.data.photos import read_bytes
 from matrec_dist.errors import UnreadablePhoto, UsageError
+from matrec_dist.learners.segmenter import VOID
 
 BACKGROUND = "background"  # the name of the rest, where only one class is labelled
 _REMOTE_READS = 16
@@ -59,10 +60,14 @@ def fit_legend(legend: Legend | None, pictures: Sequence[str], background: str) 
     if background:
         legend = _with_rest(legend, background)
     legend = replace(legend, two_tone=census.smoothed, greys_are_colours=_greys_are_colours(legend, census))
-    white = census.white
-    if white is None or white in dict(legend.by_index) or WHITE in dict(legend.by_colour):
-        return legend, []
-    return _with_white(legend, white)
+    white, notes = census.white, list[str]()
+    if white is not None and white not in dict(legend.by_index) and WHITE not in dict(legend.by_colour):
+        legend, notes = _with_white(legend, white)
+    lacks_zero = 0 in census.values and 0 not in dict(legend.by_index)
+    if lacks_zero and legend.rest is None and not legend.colours_given:
+        legend, note = _with_zero(legend)
+        notes.append(note)
+    return legend, notes
 
 
 def _read_all(urls: Sequence[str]) -> Iterator[tuple[str, LabelPicture]]:
@@ -111,10 +116,35 @@ def _from_values(census: _Census, background: str, example: str) -> tuple[Legend
             f"label pictures such as {example} hold over {legends.MAX_CLASSES} values; "
             "they must number classes, not objects or grey levels"
         )
+    # Painting tools such as ilastik and napari leave 0 wherever there is no stroke.
+    only_strokes = (
+        "scribble" in "/".join(example.lower().split("/")[-2:])
+        and census.values.isdisjoint(UNLABELLED_VALUES)
+        and not background
+    )
+    if only_strokes and values[:1] == [0] and len(values) > 2:
+        values = values[1:]
     names = tuple(background if value == 0 and background else str(value) for value in values)
     by_index = tuple((value, place) for place, value in enumerate(values))
-    note = "there is no legend, so classes are named by their values; a classes.csv of class,index can name them"
-    return Legend(names, (), by_index, indices_given=True, two_tone=census.smoothed), [note]
+    note = (
+        "there is no legend, so classes are named by their values; a classes.csv of class,index can name them, "
+        "and leave out 0 if that is unlabelled"
+    )
+    legend = Legend(names, (), by_index, indices_given=True, two_tone=census.smoothed)
+    if 0 in census.values and 0 not in values:
+        legend = replace(legend, by_index=(*by_index, (0, VOID)))
+    return legend, [note]
+
+
+def _with_zero(legend: Legend) -> tuple[Legend, str]:
+    """Where the indices leave 0 out, it is what nobody painted, like the pixels that no shape covers."""
+    label, meaning = VOID, "unlabelled; --set background=NAME makes it a class"
+    if len(legend.classes) == 1 and BACKGROUND not in legend.classes:
+        legend = replace(legend, classes=(*legend.classes, BACKGROUND))
+        label, meaning = 1, BACKGROUND
+    return replace(
+        legend, by_index=(*legend.by_index, (0, label))
+    ), f"{legend.source} has no index 0, so 0 is {meaning}"
 
 
 def _with_rest(legend: Legend, name: str) -> Legend:

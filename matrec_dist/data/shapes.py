@@ -46,7 +46,7 @@ def from_shapes(shapes: tuple[Shape, ...], size: tuple[int, int], fill: int) -> 
         try:
             _draw(canvas, shape)
         except (ValueError, TypeError, LookupError, OverflowError, UnreadablePhoto) as error:
-            raise UnreadablePhoto(f"shape {number}, a {shape.kind}, cannot be drawn ({error})") from None
+            raise UnreadablePhoto(f"shape {number}, of the kind {shape.kind}, cannot be drawn ({error})") from None
     return np.asarray(canvas)
 
 

@@ -52,6 +52,7 @@ def read(root, legend, *pictures, suffix=".png", **options):
         ("class,Pixel Value\nstone,128\nwood,255\nvoid,0\n", GREYS[TRUTH]),
         ("class,name\n128,stone\n255,wood\n0,void\n", GREYS[TRUTH]),
         ("id,class,grey\n1,stone,128\n2,wood,255\n3,void,0\n", GREYS[TRUTH]),
+        ("class,index\nstone,1\nwood,2\n", TRUTH + np.uint8(1)),
         ("128: stone\n255: wood\n0: void\n", GREYS[TRUTH]),
         (LEGEND, paletted(TRUTH, COLOURS[::-1] + np.uint8(9))),
         ("class,index\nstone,300\nwood,301\n", np.where(TRUTH == 255, 65535, TRUTH + np.uint16(300)).astype(np.uint16)),
@@ -103,8 +104,9 @@ def test_white_among_three_classes_is_ambiguous(tmp_path):
     assert "255 is unlabelled" in read_data_set(tmp_path).notes[0]
 
 
-def test_one_name_is_what_was_painted_white(tmp_path):
-    assert read(tmp_path, "wood\n", WOOD * 255) == (["wood", "background"], (1 - WOOD).tolist())
+@pytest.mark.parametrize("legend", ["wood\n", "class,index\nwood,255\n"])
+def test_one_name_is_what_was_painted_white(legend, tmp_path):
+    assert read(tmp_path, legend, WOOD * 255) == (["wood", "background"], (1 - WOOD).tolist())
 
 
 @pytest.mark.parametrize("legend", [None, "stone\nwood\n"])

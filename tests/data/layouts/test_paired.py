@@ -3,6 +3,7 @@ import pytest
 
 from matrec_dist.data import legends
 from matrec_dist.data.layouts import any_photos, read_data_set
+from matrec_dist.data.photos import read_labelled
 from matrec_dist.errors import UsageError
 from tests.data.layouts.scenes import LEGEND, labels, paletted, photo, scenes, write
 
@@ -125,6 +126,15 @@ def test_scribbles_on_one_image_are_a_data_set(image, scribbles, data, tmp_path)
     photo(tmp_path / image), write(tmp_path / scribbles, strokes)
     listing = read_data_set(tmp_path / data)
     assert (listing.classes, [photo.url for photo in listing.photos]) == (["0", "1"], [f"{tmp_path}/{image}"])
+
+
+def test_scribbles_that_count_from_one_leave_zero_unlabelled(tmp_path):
+    strokes = np.zeros_like(labels(0))
+    strokes[5, 3:9], strokes[20, 3:30] = 1, 2
+    photo(tmp_path / "x.tif"), write(tmp_path / "x_scribbles.png", strokes)
+    listing = read_data_set(tmp_path)
+    assert listing.classes == ["1", "2"]
+    assert (read_labelled(listing.photos[0], 512)[1] == strokes - np.uint8(1)).all()
 
 
 @pytest.mark.parametrize(
