@@ -75,6 +75,8 @@ def read_list(url: str, shown: str, *, labelled: bool) -> Listing:
     table = read_table(url, ["path"])
     if table is None:
         raise UsageError(f"{url} needs a header row with the columns {'path, label' if labelled else 'path'}")
+    if not table.rows:
+        raise UsageError(f"no photos in {shown}")
     return _from_table(table, url, shown, labelled=labelled)
 
 
@@ -134,7 +136,10 @@ def _one_row_a_photo(table: Table) -> Table:
         return table
     if not all(cell.isdigit() for cell in table.column(table.keys.index("split"))):
         return table
-    keys = [{"split": "repetition", "side": "split"}.get(key, key) for key in table.keys]
+    renamed = {"split": "repetition", "side": "split"}
+    if {"side", "truth"} <= set(table.keys):  # splits.csv predicts a label only for test photos
+        renamed |= {"label": "predicted", "truth": "label"}
+    keys = [renamed.get(key, key) for key in table.keys]
     firsts: dict[str, tuple[int, list[str]]] = {}
     for number, cells in table.rows:
         firsts.setdefault(cells[keys.index("path")], (number, cells))

@@ -84,6 +84,7 @@ def test_a_lists_own_cells_are_kept_as_typed(tmp_path):
     [
         ("path,label,suggested,confidence,p_label\n{},wood,stone,0.9,0.1\n", [""]),
         ("path,label,confidence,p_wood,truth,split\n{0},wood,1,1,wood,0\n{0},wood,1,1,wood,1\n", [""]),
+        ("path,truth,split,side,hash,label,right,total\n{},wood,0,train,a,,,\n", ["train"]),
         ("path,label,split,side,hash,predicted\n{0},wood,0,test,a,wood\n{0},wood,1,train,a,\n", ["test"]),
     ],
 )
