@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
 from typing import IO, Protocol, TypeVar, cast
 
 import numpy as np
@@ -21,7 +21,27 @@ Inputs = Input | Iterable[Input]
 Masks = Input | Iterable[Input | None] | None
 
 
+@dataclass(frozen=True)
+class Given:
+    """A caller's inputs, once folders and lists have been read. It serves as the inputs of `read_inputs` again."""
+
+    sources: list[Source]  #: with one for each page of a stack
+    ruled_out: list[Skipped]  #: the files that a folder's layout already rules out
+    rows: list[dict[str, str]]  #: for each source, its cells in the list that named it, if one did
+
+    @property
+    def columns(self) -> list[str]:
+        """The names in ``rows``, in order."""
+        return list(dict.fromkeys(name for row in self.rows for name in row))
+
+
 def sources(inputs: Inputs, masks: Masks = None) -> tuple[list[Source], list[Skipped]]:
+    """The ``sources`` and the ``ruled_out`` of `read_inputs`."""
+    given = read_inputs(inputs, masks)
+    return given.sources, given.ruled_out
+
+
+def read_inputs(inputs: Inputs | Given, masks: Masks = None) -> Given:
     """The sources that a caller's inputs stand for.
 
     Parameters
@@ -33,11 +53,11 @@ def sources(inputs: Inputs, masks: Masks = None) -> tuple[list[Source], list[Ski
 
     Returns
     -------
-    list of Source
-        With one for each page of a stack.
-    list of Skipped
-        The files that a folder's layout already rules out.
+    Given
     """
+    if isinstance(inputs, Given):
+        return inputs
+    rows: list[dict[str, str]] = []
     found: list[Source] = []
     ruled_out: list[Skipped] = []
     for are_paths, items in groupby(_several(inputs, stacked_dimensions=4), _is_path):
@@ -45,15 +65,19 @@ def sources(inputs: Inputs, masks: Masks = None) -> tuple[list[Source], list[Ski
             listing = any_photos(cast("list[files.Location]", list(items)))
             found += listing.photos
             ruled_out += listing.skipped
+            rows += listing.rows
         else:
             found += [in_memory(item) for item in items]
+            rows += [{} for _ in range(len(found) - len(rows))]
     if masks is not None:
         is_one = len(found) == 1 and not isinstance(masks, list | tuple)
         given = [masks] if is_one else _several(masks, stacked_dimensions=3)
         if len(given) != len(found):
             raise UsageError(f"there are {len(found)} photos but {len(given)} masks; give one for each")
         found = [_masked(source, mask) for source, mask in zip(found, given, strict=True)]
-    return with_pages(found), ruled_out
+    found = with_pages(found)
+    file_numbers = accumulate(int(source.page <= 1) for source in found)  # a stack's pages share its row
+    return Given(found, ruled_out, [rows[number - 1] for number in file_numbers])
 
 
 def _is_path(item: object) -> bool:

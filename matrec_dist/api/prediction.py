@@ -1,14 +1,14 @@
 """`load`, and predicting with what it returns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from math import isnan
 from typing import NamedTuple
 
 from matrec_dist import files
 from matrec_dist.aliases import Setting
-from matrec_dist.api.inputs import check_confidence, sources, strictly
+from matrec_dist.api.inputs import check_confidence, read_inputs, strictly
 from matrec_dist.api.models import Loaded, as_they_come, gathered
 from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
@@ -50,6 +50,8 @@ class Prediction:
         From 1, for a page of a stack.
     latitude, longitude : float or None
         In degrees, from the photo's GPS tags or a map's georeference.
+    columns : dict
+        The photo's row in the CSV list that named it.
     """
 
     path: str | None
@@ -62,6 +64,7 @@ class Prediction:
     page: int | None = None
     latitude: float | None = None
     longitude: float | None = None
+    columns: dict[str, str] = field(default_factory=dict)
 
 
 class _Finding(NamedTuple):
@@ -121,15 +124,19 @@ class Classifier(Loaded):
         def predictions() -> Iterator[Prediction]:
             note_once = cache(place.progress.note)
             for portion, portion_masks in as_they_come(inputs, masks, place):
-                found, ruled_out = sources(portion, portion_masks)
-                yield from (Prediction(path, UNKNOWN, problem=reason, unreadable=True) for path, reason in ruled_out)
+                given = read_inputs(portion, portion_masks)
+                found = given.sources
+                yield from (
+                    Prediction(path, UNKNOWN, problem=reason, unreadable=True) for path, reason in given.ruled_out
+                )
                 with place.runner(found, self.needs()) as runner:
                     size = max(8, batch_size(len(found)))
                     findings = runner.map_batches("predicting", self.task(_findings), found, size)
-                    for finding, source in zip(findings, found, strict=True):
+                    for finding, source, row in zip(findings, found, given.rows, strict=True):
                         for note in finding.notes if isinstance(finding, _Finding) else ():
                             note_once(note)
-                        yield self._prediction(source, finding, min_confidence, always_answer)
+                        prediction = self._prediction(source, finding, min_confidence, always_answer)
+                        yield replace(prediction, columns=row) if row else prediction
 
         return strictly(predictions(), strict)
 

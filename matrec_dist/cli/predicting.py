@@ -3,43 +3,25 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 import matrec_dist
 from matrec_dist.cli import options
+from matrec_dist.cli.destinations import destination, format_of, output_file, write_table
 from matrec_dist.cli.terminal import printable, say, watching
 from matrec_dist.errors import MatrecError, UsageError
 
 if TYPE_CHECKING:
-    from matrec_dist.api.prediction import Prediction
+    from matrec_dist.aliases import Json
+    from matrec_dist.api.prediction import Classifier, Prediction
     from matrec_dist.api.segmenting import Segmentation
+    from matrec_dist.report.photo_table import Cell
 
+FORMS = ("csv", "geojson")
 Result = TypeVar("Result", "Prediction", "Segmentation")
-
-
-def output_file(output: str | None, *suffixes: str, inputs: Iterable[str | None]) -> str | None:
-    """The URL that `outputs.file` allows, or None for standard output."""
-    from matrec_dist import outputs
-
-    if output is None or output == "-":
-        return None
-    return outputs.file(output, *suffixes, inputs=inputs)
-
-
-@contextmanager
-def destination(url: str | None) -> Iterator[IO[bytes]]:
-    """A stream to what `output_file` returned."""
-    from matrec_dist import files
-
-    if url is None:
-        yield sys.stdout.buffer
-    else:
-        with files.replacing(url) as (stream,):
-            yield stream
 
 
 def readable(results: Iterable[Result]) -> Iterator[Result]:
@@ -63,7 +45,9 @@ def readable(results: Iterable[Result]) -> Iterator[Result]:
 @options.command
 @options.path("model")
 @options.path("paths", nargs=-1, required=True, metavar="PATH...")
-@options.output("FILE.csv|DIR", "Where the rows go, or a segmenter's pictures.  [default: standard output]")
+@options.output(
+    "FILE|DIR", "A .csv or .geojson file, or a folder for a segmenter's pictures.  [default: standard output]"
+)
 @click.option("--mask", "masks", metavar="FILE", help="The mask of a single photo.")
 @click.option("--min-confidence", type=float, metavar="P", help="Answer 'unknown' below this probability.")
 @click.option("--always-answer", is_flag=True, help="Give a stranger its likeliest class, instead of 'unknown'.")
@@ -91,9 +75,7 @@ def predict(
         loaded = matrec_dist.load(model, network=network, device=device)
         keywords = options.given(given) | {"masks": masks, "progress": progress}
         if not loaded.model.recipe.segments:
-            url = output_file(output, ".csv", inputs=[loaded.url, masks, *paths])
-            predictions = readable(loaded.stream(paths, always_answer=always_answer, **keywords))
-            _write_rows(predictions, loaded.classes, url, printable if on_screen else str)
+            _write_rows(loaded, paths, output, on_screen, keywords | {"always_answer": always_answer})
             return
         if not output:
             raise UsageError("a segmentation model writes pictures; give -o a folder")
@@ -116,16 +98,24 @@ def export(model: str, output: str, network: str | None) -> None:
 
 
 def _write_rows(
-    predictions: Iterable[Prediction], classes: list[str], url: str | None, shown: Callable[[object], str]
+    classifier: Classifier, paths: tuple[str, ...], output: str | None, on_screen: bool, keywords: Json
 ) -> None:
-    from matrec_dist.data.tables import write_csv
-    from matrec_dist.tasks.base import prediction_columns
+    from matrec_dist.api.inputs import read_inputs
+    from matrec_dist.api.prediction_table import PredictionTable
 
-    def row(prediction: Prediction) -> list[object]:
-        probabilities = [prediction.probabilities.get(name, "") for name in classes]
-        novelty = "" if prediction.novelty is None else round(prediction.novelty, 3)
-        return [shown(prediction.path), shown(prediction.label), prediction.confidence, *probabilities, novelty]
-
-    header = [shown(name) for name in [*prediction_columns(classes), "novelty"]]
+    masks = keywords.pop("masks")
+    form = format_of(output, FORMS)
+    url = output_file(output, form, inputs=[classifier.url, masks, *paths])
+    given = read_inputs(paths, masks)
+    table = PredictionTable(classifier.classes, given)
+    columns = table.columns
+    rows = map(table.row, readable(classifier.stream(given, **keywords)))
+    if on_screen:
+        columns = list(map(printable, columns))
+        rows = map(_printable_row, rows)
     with destination(url) as stream:
-        write_csv(stream, header, map(row, predictions))
+        write_table(stream, form, columns, rows)
+
+
+def _printable_row(row: dict[str, Cell]) -> dict[str, Cell]:
+    return {printable(name): printable(cell) if isinstance(cell, str) else cell for name, cell in row.items()}

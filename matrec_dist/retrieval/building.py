@@ -94,7 +94,8 @@ def build(
     segments = list(dict.fromkeys(place.segment for place in own))
     numbers = {segment: number for number, segment in enumerate(segments)}
     arrays["places"] = np.array([(numbers[segment], row) for segment, row in own], np.int32)
-    return Catalogue(url, attributes | {"columns": columns, "segments": segments}, arrays), dataset.skipped
+    layout = {"columns": columns, "segments": segments, "input_columns": collection.listing.columns}
+    return Catalogue(url, attributes | layout, arrays), dataset.skipped
 
 
 def _photo_arrays(dataset: Dataset, collection: Collection) -> Arrays:
@@ -102,13 +103,20 @@ def _photo_arrays(dataset: Dataset, collection: Collection) -> Arrays:
     urls = [photo.url for photo in dataset.photos]
     cells = collection.listing.cells
     taken = map(collection.taken, urls, dataset.surveys["taken"].tolist())
-    return {
+    arrays = {
         "names": packed_texts([photo.name for photo in dataset.photos]),
         "urls": packed_texts(urls),
         "elements": packed_texts([clean(cells.get(url, {}).get("element", "")) for url in urls]),
         "keys": np.frombuffer(bytes.fromhex("".join(dataset.keys)), np.uint8).reshape(-1, 16),
         "taken": np.fromiter(taken, np.int64),
+        "pages": np.array([photo.page for photo in dataset.photos], np.int32),
+        "place": dataset.surveys["place"],
     }
+    listing = collection.listing
+    rows = {photo.url: row for photo, row in zip(listing.photos, listing.rows, strict=False)}
+    for number, column in enumerate(listing.columns):
+        arrays[f"input{number}"] = packed_texts([rows[url].get(column, "") for url in urls])
+    return arrays
 
 
 def changes(old: Catalogue | None, new: Catalogue) -> dict[str, int]:
@@ -117,13 +125,15 @@ def changes(old: Catalogue | None, new: Catalogue) -> dict[str, int]:
     after = _contents(new)
     return {
         "added": len(after.keys() - before.keys()),
-        "changed": sum(before.get(url, key) != key for url, key in after.items()),
+        "changed": sum(before.get(photo, key) != key for photo, key in after.items()),
         "dropped": len(before.keys() - after.keys()),
     }
 
 
-def _contents(catalogue: Catalogue) -> dict[str, bytes]:
-    return dict(zip(catalogue.urls, map(bytes, catalogue.arrays["keys"]), strict=True))
+def _contents(catalogue: Catalogue) -> dict[tuple[str, int], bytes]:
+    """Each photo's hash, by its URL and page."""
+    keys = catalogue.arrays["keys"]
+    return {(url, catalogue.page(photo)): bytes(keys[photo]) for photo, url in enumerate(catalogue.urls)}
 
 
 def remove_unused_segments(store: Store, old: Catalogue, new: Catalogue) -> None:

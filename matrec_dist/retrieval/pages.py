@@ -47,7 +47,7 @@ class Lane:
 def highlighted(catalogue: Catalogue, photo: int, material: int, region: Region | None = None) -> str | None:
     """A photo with a material outlined and the rest dimmed, as a data URL; nothing if the photo has since gone."""
     try:
-        rgb = Photo(catalogue.urls[photo], "").read(320).rgb
+        rgb = Photo(catalogue.urls[photo], "", page=catalogue.page(photo)).read(320).rgb
     except UnreadablePhoto:
         return None
     [materials] = catalogue.stored("map", [photo])

@@ -1,0 +1,41 @@
+"""A classifier's predictions as the rows of a table."""
+
+from collections.abc import Sequence
+
+from matrec_dist.api.inputs import Given
+from matrec_dist.api.prediction import Prediction
+from matrec_dist.report.photo_table import PLACE, Cell, carried_names
+from matrec_dist.tasks.base import prediction_columns
+
+
+class PredictionTable:
+    """The columns, which are settled before the first answer, and each prediction's row.
+
+    Parameters
+    ----------
+    classes
+        The model's.
+    given
+        The photos, which decide whether there is a ``page``, and which columns are carried from a list.
+    """
+
+    def __init__(self, classes: Sequence[str], given: Given) -> None:
+        self._classes = classes
+        self._has_pages = any(source.page for source in given.sources)
+        own = [*prediction_columns(classes), "novelty"]
+        if self._has_pages:
+            own.append("page")
+        own += PLACE
+        self._carried = carried_names(given.columns, own)
+        self.columns = [*own, *self._carried.values()]
+
+    def row(self, prediction: Prediction) -> dict[str, Cell]:
+        """A cell for each of ``columns``; None where there is no value."""
+        cells: list[Cell] = [prediction.path, prediction.label, prediction.confidence]
+        cells += [prediction.probabilities.get(name) for name in self._classes]
+        cells.append(None if prediction.novelty is None else round(prediction.novelty, 3))
+        if self._has_pages:
+            cells.append(prediction.page)
+        cells += [prediction.latitude, prediction.longitude]
+        cells += [prediction.columns.get(name, "") for name in self._carried]
+        return dict(zip(self.columns, cells, strict=True))
