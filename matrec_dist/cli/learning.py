@@ -15,7 +15,7 @@ WIDE_INTERVAL = 0.1
 def _learn(name: str, **given: object) -> None:
     """Call the library's function of this name, and print its run's summary."""
     output = str(given["output"])
-    if name != "evaluate":
+    if name != "evaluate" and not given.get("classes"):
         from matrec_dist.api.learning import expect_work
 
         expect_work(output, given)
@@ -28,7 +28,9 @@ def _learn(name: str, **given: object) -> None:
         _print_sweep(results["sweep"])
     _print_figures(results)
     if name != "evaluate":
-        source = "all the photos, after testing" if results["refit"] else f"{results['n_train']} training photos"
+        source = f"{results['n_train']} training photos" if results["n_train"] else "the class names"
+        if results["refit"]:
+            source = "all the photos, after testing"
         out(f"model     {os.path.join(output, 'model.matrec')}, learned from {source}")
     out(f"report    {os.path.join(output, 'report.html')}")
 
@@ -80,6 +82,7 @@ def demo(**given: object) -> None:
 
 
 @options.command
+@options.path("data")
 @options.learning
 def search(**given: object) -> None:
     """Search for the best features, then refit and test.
@@ -90,6 +93,8 @@ def search(**given: object) -> None:
 
 
 @options.command
+@options.path("data", required=False)
+@click.option("--classes", metavar="A,B", help="With no DATA: make a model from these names alone.")
 @options.learning
 def train(**given: object) -> None:
     """Train and test a model.
@@ -101,6 +106,7 @@ def train(**given: object) -> None:
 
 
 @options.command
+@options.path("data")
 @options.learning
 @options.pairs("--vary", metavar="KEY=A,B", help="A setting's values. Repeat it for a grid.")
 def sweep(**given: object) -> None:

@@ -106,10 +106,9 @@ method = together(
     network,
 )
 learning = together(
-    path("data"),
     output("RUN", "The folder for the model, results and report.", required=True),
     method,
-    click.option("--classifier", metavar="NAME", help="alda, svm, nn or nbnn."),
+    click.option("--classifier", metavar="NAME", help="alda, svm, ridge, nn or nbnn."),
     click.option("--words", type=int, metavar="N", help="Words in every dictionary."),
     click.option("--test-fraction", type=float, metavar="F", help="The share to test on.  [default: 0.2]"),
     click.option("--splits", type=int, metavar="N", help="Repeat on N random splits.  [default: 1]"),

@@ -1,6 +1,7 @@
 """How unlike the training photos a photo is, so that something never learned can be called unknown.
 
 Two measures are joined: how little its best class leads by, and its Mahalanobis distance to the nearest class.
+The distance is between directions from the training photos' centre, since most of a vector's length is shared.
 
 References
 ----------
@@ -22,7 +23,7 @@ from matrec_dist.learners.calibration import ABSENT
 WIDTH = 1024  # of an embedding, at most
 AXES = 128  # principal axes of the spread within classes; along all others it counts as even
 SHRINKAGE = 1.0  # added to every axis's variance, in mean variances
-DISTANCE_WEIGHT = 0.5
+DISTANCE_WEIGHT = 0.75
 TURNED_AWAY = 0.02  # of known photos
 LEAST_HELD_OUT = 8  # photos, to set a threshold from
 
@@ -58,6 +59,11 @@ def leads(scores: np.ndarray) -> np.ndarray:
     return scores.max(axis=1) - scores.mean(axis=1, where=scores > ABSENT / 2)
 
 
+def _directions(embeddings: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    offsets = embeddings - centre
+    return offsets / np.maximum(np.linalg.norm(offsets, axis=1, keepdims=True), 1e-12)
+
+
 def _fit_gaussians(embeddings: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each class's mean, and the axes along which a difference from it counts for less."""
     classes, y = np.unique(labels, return_inverse=True)
@@ -83,6 +89,7 @@ def _distances(embeddings: np.ndarray, means: np.ndarray, axes: np.ndarray) -> n
 class Detector:
     """What is usual for a known photo."""
 
+    centre: np.ndarray  #: ``(width,)``
     means: np.ndarray  #: ``(classes, width)``
     axes: np.ndarray  #: ``(axes, width)``
     weights: np.ndarray  #: of the lead and the distance
@@ -96,7 +103,7 @@ class Detector:
 
     def novelty(self, embeddings: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """0 for a typical known photo, and above 1 for a stranger."""
-        nearest = _distances(embeddings, self.means, self.axes).min(axis=1)
+        nearest = _distances(_directions(embeddings, self.centre), self.means, self.axes).min(axis=1)
         return np.column_stack([leads(scores), nearest]) @ self.weights + self.offset
 
 
@@ -120,7 +127,8 @@ def learn(
     nearest, nearest_other = np.zeros((2, len(labels)))
     for fold in np.unique(folds[held_out]):
         own = folds == fold
-        distances = _distances(embeddings[own], *_fit_gaussians(embeddings[~own], labels[~own]))
+        directions = _directions(embeddings, embeddings[~own].mean(axis=0))
+        distances = _distances(directions[own], *_fit_gaussians(directions[~own], labels[~own]))
         nearest[own] = distances.min(axis=1)
         distances[labels[own, None] == np.unique(labels[~own])] = np.inf
         nearest_other[own] = distances.min(axis=1)
@@ -132,9 +140,10 @@ def learn(
     typical = np.median(joined)
     unit = max(_upper_limit(joined) - typical, 1e-6)
 
-    means, axes = _fit_gaussians(embeddings, labels)
+    centre = embeddings.mean(axis=0)
+    means, axes = _fit_gaussians(_directions(embeddings, centre), labels)
     separation = metrics.roc_area(nearest_other[held_out], nearest[held_out])
-    detector = Detector(means, axes.astype(np.float16), weights / unit, -typical / unit, np.array(separation))
+    detector = Detector(centre, means, axes.astype(np.float16), weights / unit, -typical / unit, np.array(separation))
     return {field.name: np.asarray(getattr(detector, field.name)) for field in fields(Detector)}
 
 

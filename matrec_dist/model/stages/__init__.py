@@ -3,7 +3,7 @@
 from matrec_dist.model.stages.base import Stage
 from matrec_dist.model.stages.classifying import Calibration, ClassScores, LabelScores, Thresholds
 from matrec_dist.model.stages.dictionaries import Dictionaries
-from matrec_dist.model.stages.naming import Names
+from matrec_dist.model.stages.naming import NamePrior, Names
 from matrec_dist.model.stages.segmenting import ImagePrior, Segments, Smoothing, Textons, Tokens, Tuning
 from matrec_dist.model.stages.strangers import NearestExample, Novelty
 
@@ -12,6 +12,7 @@ _KINDS: list[type[Stage]] = [
     ClassScores,
     LabelScores,
     Names,
+    NamePrior,
     Calibration,
     Thresholds,
     Novelty,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from matrec_dist.features import network
+from matrec_dist.learners import names
 from matrec_dist.model.evidence import Evidence
 from matrec_dist.model.stages.base import Stage
 from matrec_dist.settings.recipe import Recipe
@@ -45,3 +46,21 @@ class Names(Stage):
             evidence.embedding = vector
             evidence.novelty = float(cosines[count:].max() - cosines[:count].max()) / STRANGER_LEAD
             evidence.unknown = evidence.novelty > 1
+
+
+class NamePrior(Stage):
+    """Adds to the classifier's scores what the class names say beyond the labelled photos; see `learners.names`."""
+
+    name = "name_prior"
+
+    def prepare(self) -> None:
+        number = text_branch(self.description.recipe)
+        if number is None:
+            raise ValueError("its network reads no text")
+        self.branch = number
+
+    def apply(self, batch: Sequence[Evidence]) -> None:
+        vectors = np.stack([evidence.vectors[self.branch] for evidence in batch], dtype=np.float32)
+        comparable = comparable_vectors(self.description.recipe, self.branch, batch)
+        for evidence, extra in zip(batch, names.unexplained_scores(self.arrays, vectors, comparable), strict=True):
+            evidence.scores = evidence.scores + extra

@@ -1,7 +1,7 @@
 """One split's work for a classifier: each candidate and fold is a future."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -14,9 +14,11 @@ from matrec_dist.learners.base import balanced_subset
 from matrec_dist.model.evidence import Answer, Evidence
 from matrec_dist.model.model import Model
 from matrec_dist.model.stages import Dictionaries, Novelty, Stage
+from matrec_dist.model.stages.naming import NamePrior
 from matrec_dist.pipeline import protocol, vectors
 from matrec_dist.pipeline.classification.design_matrix import RowIndex
 from matrec_dist.pipeline.classification.jobs import Job, answers_from
+from matrec_dist.pipeline.classification.name_prior import fit_name_prior
 from matrec_dist.pipeline.experiment import Experiment, Fitted, Review, StoredModel, nothing_held_out
 from matrec_dist.pipeline.protocol import NEVER_HELD_OUT, TEST
 from matrec_dist.pipeline.selection import Trial
@@ -28,6 +30,7 @@ from matrec_dist.store.store import Place
 from matrec_dist.tasks.base import Examples, PhotoTask, Task
 
 NOVELTY_PHOTOS = 500  # that show what is usual; up to four times as many where there are many classes
+FEW_PHOTOS, FINE_FOLDS = 150, 8  # so few are calibrated in more folds, whose classifiers are more like the final one
 WEAK_SEPARATION = 0.75  # the area under the ROC curve below which novelty says little
 
 #: A split's columns, by their branch's key and by the fold, for a dictionary that each fold fits for itself.
@@ -56,11 +59,22 @@ def prepare(
     keyed = [{name: vectors.keyed(work.store, column) for name, column in columns.items()} for columns in planned]
     stored = vectors.encode(work, dataset, [column for columns in keyed for column in columns.values()]).complete()
     places = {column: [rows[key] for key in dataset.keys] for column, rows in stored.items()}
-    index = RowIndex.write(work, examples.targets, _one_class_each(examples), roles, places)
+    fine = [_calibration_roles(examples, split, plan, roles[n], n) for n, split in enumerate(splits)]
+    index = RowIndex.write(work, examples.targets, _one_class_each(examples), np.vstack([roles, fine]), places)
     return [
-        VectorExperiment(work, task, examples, plan.protocol, split, index, number, keyed[number], places)
-        for number, split in enumerate(splits)
+        VectorExperiment(work, task, examples, plan.protocol, split, index, n, len(splits) + n, keyed[n], places)
+        for n, split in enumerate(splits)
     ]
+
+
+def _calibration_roles(examples: Examples, split: Split, plan: Plan, roles: np.ndarray, number: int) -> np.ndarray:
+    """The split's roles or, for a few photos, finer folds. A dictionary that learns from labels has no such folds."""
+    fine_enough = len(split.train) > FEW_PHOTOS or plan.protocol.validation_folds >= FINE_FOLDS
+    if fine_enough or any(branch.coder.uses_labels for branch in plan.branches):
+        return roles
+    return protocol.assign_roles(
+        examples, split, plan.protocol.model_copy(update={"validation_folds": FINE_FOLDS}), number
+    )
 
 
 def _one_class_each(examples: Examples) -> np.ndarray:
@@ -92,7 +106,8 @@ class VectorExperiment(Experiment[Answer]):
 
     task: PhotoTask
     index: RowIndex
-    number: int  #: of the split
+    number: int  #: of its roles in the index
+    calibration_number: int  #: of those by which the winner is calibrated
     columns: Columns
     places: Mapping[str, Sequence[Place]]
 
@@ -120,14 +135,21 @@ class VectorExperiment(Experiment[Answer]):
         ]
 
     def fit(self, recipe: Recipe, *, refit: bool = False) -> Fitted:
+        return replace(self, number=self.calibration_number)._fit(recipe, refit)
+
+    def _fit(self, recipe: Recipe, refit: bool) -> Fitted:
         job = self._job(recipe, refit=refit)
         targets = self.examples.targets[self.held_out]
         [(scores, _)] = self._held_out_scores([recipe])
 
-        deciding = self.task.deciding(job.description, self.task.calibrate(scores, targets))
         fitting = {self._key(job, "fit", refit): partial(job.fit, refit)}
         model = StoredModel(self.work.store, job.description)
         model = model.then(self.task.scoring, next(iter(fitting)))
+        name_prior = fit_name_prior(self.work, job, self._key(job), self.held_out, scores)
+        if name_prior:
+            model = model.then(NamePrior, self.work.share(name_prior.arrays))
+            scores = name_prior.scores
+        deciding = self.task.deciding(job.description, self.task.calibrate(scores, targets))
         model = model.then(self.task.deciding, self.work.share(deciding.arrays))
         if len(self.held_out) >= novelty.LEAST_HELD_OUT:
             photos, own_scores = self._novelty_photos(scores)
@@ -211,7 +233,8 @@ class VectorExperiment(Experiment[Answer]):
     def _novelty_photos(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Held-out photos and then those that never are, with the former's scores."""
         most = int(np.clip(10 * len(self.examples.classes), NOVELTY_PHOTOS, 4 * NOVELTY_PHOTOS))
-        some = balanced_subset(self.index.strata[self.held_out], most)
+        by_photo = np.argsort(self.held_out)  # which mixes the folds
+        some = by_photo[balanced_subset(self.index.strata[self.held_out[by_photo]], most)]
         others = np.flatnonzero(self.roles == NEVER_HELD_OUT)
         if len(others):
             others = others[balanced_subset(self.index.strata[others], most)]
