@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
+from matrec_dist.aliases import Setting
+from matrec_dist.errors import UsageError
 from matrec_dist.execution import local
 from matrec_dist.guest import import_as_guest
 
@@ -15,40 +17,79 @@ if TYPE_CHECKING:
     from matrec_dist.settings.plan import Command
 
 #: Their workers are spared scikit-learn's second of imports, unless the other options call for it after all.
-WITHOUT_KMEANS = ("deep", "deep-segment", "nbnn", "stf-classify", "tiny")
+WITHOUT_KMEANS = ("deep", "deep-segment", "nbnn", "pixels", "stf-classify", "tiny")
 
 
-def search(data: files.Location, output: files.Location, **options: Any) -> Run:
-    """Search greedily for the best set of features, then refit and test it. Options are `train`'s."""
+def search(data: files.Location, output: files.Location, **options: Setting) -> Run:
+    """Search greedily for the best set of features, then refit and test it. The parameters are those of `train`."""
     return _run("search", data, output, **options)
 
 
-def train(data: files.Location, output: files.Location, **options: Any) -> Run:
-    """Train and test a model on the labelled photos of ``data``, writing the run to ``output``.
+def train(
+    data: files.Location | None = None,
+    output: files.Location | None = None,
+    *,
+    classes: str | Sequence[str] | None = None,
+    **options: Setting,
+) -> Run:
+    """Train and test a model.
 
-    Options are the command's: ``preset``, ``config``, ``store``, ``force``, ``strict``, ``from_run``,
-    ``workers``, ``scheduler``, ``cluster``; ``progress``; and any setting, such as ``test_fraction=0.5``,
-    ``features=["color", my_function]`` or ``sift={"step": 3}``.
+    Parameters
+    ----------
+    data
+        A data set of labelled photos.
+    output
+        The folder for the model, results and report.
+    classes
+        Instead of ``data``: names from which to make a model, with no photo.
+    **options
+        The command's: ``preset``, ``config``, ``store``, ``force``, ``strict``, ``from_run``, ``workers``,
+        ``scheduler`` and ``cluster``; ``progress``; and any setting, such as ``test_fraction=0.5``,
+        ``features=["color", my_function]`` or ``sift={"step": 3}``.
+
+    Returns
+    -------
+    Run
     """
-    return _run("train", data, output, **options)
+    if output is None:
+        raise UsageError("give the folder to write the run to")
+    if data is not None and classes is None:
+        return _run("train", data, output, **options)
+    if classes is not None and data is None:
+        return import_as_guest("matrec_dist.api.naming").train_from_names(classes, output, **options)
+    raise UsageError("give either DATA, a data set of labelled photos, or --classes")
 
 
 def sweep(
-    data: files.Location, output: files.Location, *, vary: Mapping[str, Any] | None = None, **options: Any
+    data: files.Location, output: files.Location, *, vary: Mapping[str, Setting] | None = None, **options: Setting
 ) -> Run:
-    """Rank the grid ``vary={"words": [10, 100]}`` on validation photos, and test its best point."""
+    """Rank a grid of settings on validation photos, and test its best point.
+
+    Parameters
+    ----------
+    vary
+        Each setting's values, such as ``{"words": [10, 100]}``.
+    data, output, **options
+        As for `train`.
+
+    Returns
+    -------
+    Run
+    """
     return _run("sweep", data, output, vary=vary, **options)
 
 
-def expect_work(output: files.Location, options: Mapping[str, Any]) -> None:
+def expect_work(command: str, output: files.Location, options: Mapping[str, Setting]) -> None:
     """Have local workers made ready, unless the run goes elsewhere or may well be finished."""
     elsewhere = options.get("scheduler") or options.get("cluster") or local.callers_client()
     if not elsewhere and not os.path.exists(os.path.join(output, "results.json")):
-        kmeans = () if options.get("preset") in WITHOUT_KMEANS else local.KMEANS
+        chosen = any(options.get(name) for name in ("preset", "config", "features", "classifier", "words", "from_run"))
+        by_network = command == "train" and not chosen
+        kmeans = () if by_network or options.get("preset") in WITHOUT_KMEANS else local.KMEANS
         local.warm_up([*local.TRAINING, *kmeans])
 
 
-def _run(command: Command, data: files.Location, output: files.Location, **options: Any) -> Run:
-    expect_work(output, options)
+def _run(command: Command, data: files.Location, output: files.Location, **options: Setting) -> Run:
+    expect_work(command, output, options)
     training = import_as_guest("matrec_dist.api.training")
     return training.run_command(command, data, output, **options)

@@ -18,7 +18,7 @@ def _learn(name: str, **given: object) -> None:
     if name != "evaluate" and not given.get("classes"):
         from matrec_dist.api.learning import expect_work
 
-        expect_work(output, given)
+        expect_work(name, output, given)
     with watching(output) as progress:
         results = getattr(matrec_dist, name)(progress=progress, **options.given(given)).results
     say_skipped(results["skipped"], "results.json")

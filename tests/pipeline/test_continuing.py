@@ -81,7 +81,10 @@ def test_segmenters_sweep_continue_and_compare(segmenter, mosaics, tmp_path):
         pixels, labels = mosaic(seed)
         save(data / f"images/{seed}.png", pixels), save(data / f"labels/{seed}.png", labels)
     continued = matrec.train(data, tmp_path / "next", from_run=segmenter, progress=(seen := Counting())).results
-    assert (continued["previous"]["n_test"], seen.totals["fitting dictionaries"]) == (10, 0)
+    assert side(tmp_path / "next", "test") >= {
+        path.replace(str(mosaics), str(data)) for path in side(segmenter, "test")
+    }
+    assert (continued["previous"]["n_test"], seen.totals["fitting dictionaries"]) == (len(side(segmenter, "test")), 0)
     first, second = matrec.compare(segmenter, tmp_path / "next")
     assert first["accuracy"] == pytest.approx(continued["previous"]["previous_accuracy"])
     assert second["low"] <= second["difference"] <= second["high"] < 0.1
