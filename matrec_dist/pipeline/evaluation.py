@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -20,12 +21,14 @@ from matrec_dist.pipeline.outcome import Outcome, Tested
 from matrec_dist.pipeline.scan import listed_sources, surveyed
 from matrec_dist.tasks.base import PhotoTask, Result, Task
 
+WithModel = Callable[..., Callable[[list], list]]
+
 
 def evaluate(
     runner: Runner,
     task: Task[Result],
     model: Model,
-    with_model: Callable[..., Callable[[list], list]],
+    with_model: WithModel,
     listing: Listing,
     strict: bool,
 ) -> tuple[Outcome[Result], int]:
@@ -43,12 +46,7 @@ def evaluate(
     outcome, n_seen
         The latter counts the photos that were left out because the model was trained on them.
     """
-    listing = _test_side(listing)
-    photos = listed_sources(listing, model.reader)
-    scanned = list(runner.map_batches("scanning", with_model(_scan, task), photos, batch_size(len(photos), 16)))
-    early = {_identity(photo): result for photo, (_, result) in zip(photos, scanned, strict=True) if result is not None}
-    dataset = surveyed(listing, photos, [record for record, _ in scanned])
-    dataset.notes += dataset.reading_notes()
+    dataset, early = _scan(runner, task, model, with_model, _test_side(listing))
     if strict and dataset.skipped:
         raise MatrecError(": ".join(dataset.skipped[0]))
     dataset, seen_count = _unseen(dataset, model)
@@ -56,10 +54,10 @@ def evaluate(
 
     results: list[Result] = []
     failures = {}
-    rest = [photo for photo in dataset.photos if _identity(photo) not in early]
+    rest = [photo for photo, key in zip(dataset.photos, dataset.keys, strict=True) if key not in early]
     late = iter(list(runner.map_batches("testing", with_model(task.test), rest, max(8, batch_size(len(rest))))))
-    for index, identity in enumerate(map(_identity, dataset.photos)):
-        result = early[identity] if identity in early else next(late)
+    for index, key in enumerate(dataset.keys):
+        result = early[key] if key in early else next(late)
         if isinstance(result, UnreadablePhoto):
             failures[index] = str(result)
         else:
@@ -76,29 +74,47 @@ def evaluate(
     return Outcome(task, examples, model, [Tested(Split(everyone[:0], everyone), results)]), seen_count
 
 
-def _identity(photo: Photo) -> tuple[str, int, str | None]:
-    return photo.url, photo.page, photo.mask
+class _Scanned(NamedTuple):
+    survey: np.ndarray
+    answer: Answer | UnreadablePhoto | None = None
 
 
 def _scan(
-    model: Model, task: Task, photos: list[Photo]
-) -> list[tuple[np.ndarray | UnreadablePhoto, Answer | UnreadablePhoto | None]]:
-    """Each photo's survey. A large photo is answered at once too, rather than decoded again, unless it is known."""
-    records: list[np.ndarray | UnreadablePhoto] = []
-    decoded = {}
+    runner: Runner, task: Task[Result], model: Model, with_model: WithModel, listing: Listing
+) -> tuple[Dataset, dict[str, Result | UnreadablePhoto]]:
+    """The photos that open, and by key the answers for those that were answered on the way."""
+    photos = listed_sources(listing, model.reader)
+    answering = isinstance(task, PhotoTask) and model.recipe.size == USUAL_SIZE
+    scan_batch = with_model(_scan_batch, answering)
+    surveys: list[np.ndarray | UnreadablePhoto] = []
+    answers = {}
+    for result in runner.map_batches("scanning", scan_batch, photos, batch_size(len(photos), 32)):
+        surveys.append(result.survey if isinstance(result, _Scanned) else result)
+        if isinstance(result, _Scanned) and result.answer is not None:
+            answers[result.survey["key"][0].decode()] = result.answer
+    dataset = surveyed(listing, photos, surveys)
+    dataset.notes += dataset.reading_notes()
+    return dataset, cast("dict[str, Result | UnreadablePhoto]", answers)
+
+
+def _scan_batch(model: Model, answering: bool, photos: list[Photo]) -> list[_Scanned | UnreadablePhoto]:
+    """Each photo's survey. A large photo is answered at once, rather than decoded again, unless the model knows it."""
+    results: list[_Scanned | UnreadablePhoto] = []
+    large = []
     for number, outcome in enumerate(each(survey.survey_and_copy)(photos)):
         if isinstance(outcome, UnreadablePhoto):
-            records.append(outcome)
+            results.append(outcome)
             continue
-        records.append(outcome[0])
-        if outcome[1] and isinstance(task, PhotoTask) and model.recipe.size == USUAL_SIZE:
-            decoded[number] = outcome[0], DecodedPhoto(outcome[1])
-    numbers = list(decoded)
-    if numbers and model.trained_on:
-        seen = duplicates.seen(model.trained_on, np.concatenate([record for record, _ in decoded.values()]))
-        numbers = list(compress(numbers, ~seen))
-    answers = dict(zip(numbers, model.answer([decoded[number][1] for number in numbers]), strict=True))
-    return [(record, answers.get(number)) for number, record in enumerate(records)]
+        record, loaded = outcome
+        results.append(_Scanned(record))
+        if loaded and answering:
+            large.append((number, record, DecodedPhoto(loaded)))
+    if large and model.trained_on:
+        seen = duplicates.seen(model.trained_on, np.concatenate([record for _, record, _ in large]))
+        large = list(compress(large, ~seen))
+    for (number, record, _), answer in zip(large, model.answer([source for *_, source in large]), strict=True):
+        results[number] = _Scanned(record, answer)
+    return results
 
 
 def _test_side(listing: Listing) -> Listing:
