@@ -122,6 +122,7 @@ def sweep(**given: object) -> None:
 @options.path("data")
 @options.output("DIR", "The folder for the results and report.", required=True)
 @click.option("--background", metavar="CLASS", help="For segmentation: the class of what no shape covers.")
+@options.reading
 @options.network
 @options.where
 @options.strict

@@ -93,6 +93,24 @@ network = together(
     click.option("--network", metavar="NAME|DIR", help="A pretrained network's hub name or folder."),
     click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), help="Where a network runs.  [default: auto]"),
 )
+
+
+def _reading(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> None:
+    for key, value in _pairs(context, parameter, texts).items():
+        if key not in ("bands", "range"):
+            raise click.BadParameter(f"a trained model takes only bands and range, not {key}")
+        context.params[key] = value
+
+
+#: For commands that load a model. The settings arrive as the keywords ``bands`` and ``range``.
+reading = click.option(
+    "--set",
+    multiple=True,
+    callback=_reading,
+    expose_value=False,
+    metavar="KEY=VALUE",
+    help="For scientific images, in place of the model's own: bands=3,2,1 or range=0,4095.",
+)
 method = together(
     click.option(
         "--preset",

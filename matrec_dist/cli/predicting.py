@@ -52,6 +52,7 @@ def readable(results: Iterable[Result]) -> Iterator[Result]:
 @click.option("--min-confidence", type=float, metavar="P", help="Answer 'unknown' below this probability.")
 @click.option("--always-answer", is_flag=True, help="Give a stranger its likeliest class, instead of 'unknown'.")
 @click.option("--probabilities", is_flag=True, help="A segmenter also writes each class's probabilities.")
+@options.reading
 @options.network
 @options.where
 @options.strict
@@ -72,7 +73,8 @@ def predict(
     """
     on_screen = not output and sys.stdout.isatty()
     with watching(bars=not on_screen) as progress:
-        loaded = matrec_dist.load(model, network=network, device=device)
+        reading = {name: given.pop(name, ()) for name in ("bands", "range")}
+        loaded = matrec_dist.load(model, network=network, device=device, **reading)
         keywords = options.given(given) | {"masks": masks, "progress": progress}
         if not loaded.model.recipe.segments:
             _write_rows(loaded, paths, output, on_screen, keywords | {"always_answer": always_answer})

@@ -21,6 +21,7 @@ day_order = click.option("--day-first/--month-first", default=None, help="How to
 @click.option("--tiles", type=int, metavar="N", help="A classifier also looks at NxN tiles.  [default: 3]")
 @click.option("--date-pattern", metavar="PATTERN", help="Dates in paths, such as IMG_%d-%m-%Y.")
 @day_order
+@options.reading
 @options.network
 @options.where
 @options.strict

@@ -15,8 +15,6 @@ from matrec_dist.data import colours, exif, formats
 from matrec_dist.data.large_rasters import PngRows, row_reader
 from matrec_dist.data.rasters import PIXELS_AT_ONCE, Header, Raster, decoding_errors, pick_bands, usual_roles
 
-_READ_BYTES = 2**20
-
 
 class PillowRaster(Raster):
     """A file in one of Pillow's formats. Palettes and CMYK come as RGB, and transparency as an alpha band."""
@@ -24,8 +22,7 @@ class PillowRaster(Raster):
     def __init__(self, stream: IO[bytes], kind: formats.Format) -> None:
         self._stream = stream
         self._image = image = formats.pillow_image(stream, kind)
-        image.decodermaxblock = _READ_BYTES
-        self._deep_values: np.ndarray | None = None
+        self._decoded: np.ndarray | None = None
         self.shape = image.height, image.width
         with decoding_errors():
             # Pillow keeps only the high byte of 16-bit colour, which would leave 10-bit data nearly black.
@@ -71,7 +68,7 @@ class PillowRaster(Raster):
         return None
 
     def coarsen(self, shape: tuple[int, int], *, grey: bool = False) -> None:
-        if self.header.format == "JPEG":
+        if self.header.format == "JPEG" and (grey or shape != self.shape):
             self._image.draft("L" if grey else None, shape[::-1])
             self.shape = self._image.height, self._image.width
             if self._image.mode == "L" != self._mode:
@@ -81,12 +78,28 @@ class PillowRaster(Raster):
         with decoding_errors():
             if self._deep_colour:
                 return pick_bands(self._deep(rows)[:, columns], bands)
+            if self.header.format == "JPEG" and self._image.mode != "CMYK":
+                return pick_bands(self._jpeg(rows, columns), bands)
             part = self._part(rows, columns)
             if part.mode == "CMYK":
                 values = colours.cmyk_to_srgb(part, self._image.info.get("icc_profile"))
             else:
                 values = np.asarray(part if part.mode == self._mode else part.convert(self._mode))
         return pick_bands(values.astype(self.header.dtype, copy=False).reshape(part.height, part.width, -1), bands)
+
+    def _jpeg(self, rows: slice, columns: slice) -> np.ndarray:
+        """Pillow decodes straight into an array, since copying its pixels out takes as long as decoding them."""
+        image = self._image
+        if self._decoded is None:
+            mode = "L" if image.mode == "L" else "RGBX"
+            decoded = np.empty((*self.shape, len(mode)), np.uint8)
+            image.im = target = Pillow.frombuffer(mode, image.size, decoded.data, "raw", mode, 0, 1).im
+            image.load()
+            if image.im is not target:  # Pillow does not promise to use the memory that it is given
+                decoded = np.asarray(image.convert(mode)).reshape(decoded.shape)
+            self._decoded = decoded
+        window = self._decoded[rows, columns]
+        return window if window.shape[2] == 1 else cv2.cvtColor(window, cv2.COLOR_RGBA2RGB)
 
     def _part(self, rows: slice, columns: slice) -> Pillow.Image:
         image: Pillow.Image = self._image
@@ -106,9 +119,9 @@ class PillowRaster(Raster):
             data = np.ascontiguousarray(self._rows.read(rows.start, rows.stop))
             values = data.view(">u2").astype(np.uint16).reshape(len(data), self.shape[1], -1)
             return values[..., [0, 0, 0, 1]] if values.shape[2] == 2 else values
-        if self._deep_values is None:
+        if self._decoded is None:
             self._stream.seek(0)
             decoded = cv2.imdecode(np.frombuffer(self._stream.read(), np.uint8), cv2.IMREAD_UNCHANGED)
             assert decoded is not None
-            self._deep_values = pick_bands(decoded, [2, 1, 0, 3][: self.header.bands])
-        return self._deep_values[rows]
+            self._decoded = pick_bands(decoded, [2, 1, 0, 3][: self.header.bands])
+        return self._decoded[rows]

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageOps, PngImagePlugin
 
-from matrec_dist.data.decoding import SOFTWARE
+from matrec_dist.data.formats import SOFTWARE
 from matrec_dist.features import strips
 from matrec_dist.features.image import Image
 from matrec_dist.report.pages import dimmed

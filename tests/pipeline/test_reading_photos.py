@@ -66,8 +66,10 @@ def test_the_range_comes_from_the_training_photos_and_stays_with_the_model(deep)
     assert not [note for note in notes.said if "range" in note]
     tested = [float(row["confidence"]) for row in rows(folder / "run/predictions.csv") if "/dim/" in row["path"]]
     assert sorted(p.confidence for p in predicted) == pytest.approx(sorted(tested), abs=1e-4)
-    stretched = matrec_dist.load(folder / "run", range="0,1200").predict(folder / "data/test/dim", workers=1)
-    assert {p.label for p in stretched} == {"bright"}
+    stretch = ("--set", "range=0,1200", "--workers", 1)
+    matrec("predict", folder / "run", folder / "data/test/dim", *stretch, "-o", folder / "out.csv")
+    stretched = [(row["page"], row["label"]) for row in rows(folder / "out.csv")]
+    assert stretched == [("", "bright"), ("1", "bright"), ("2", "bright")]
 
 
 def test_from_keeps_the_reader_and_another_range_is_not_served_stored_vectors(deep, tmp_path):
