@@ -14,6 +14,8 @@ _MODULES = {
     "api.indexing": ("index",),
     "api.finding": ("find",),
     "api.site": ("check_progress",),
+    "api.suggesting": ("suggest",),
+    "api.labelling": ("label",),
     "api.demo": ("demo",),
     "errors": ("MatrecError", "UsageError"),
     "progress": ("Progress",),

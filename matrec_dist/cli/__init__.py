@@ -10,7 +10,7 @@ import warnings
 
 import click
 
-from matrec_dist.cli import inspecting, learning, operating, predicting, retrieving
+from matrec_dist.cli import inspecting, labelling, learning, operating, predicting, retrieving
 from matrec_dist.cli.terminal import say
 from matrec_dist.errors import MatrecError, UsageError
 
@@ -21,7 +21,7 @@ def matrec() -> None:
     """Tell what things in photos are made of. Start with: matrec demo"""
 
 
-for module in (learning, predicting, inspecting, retrieving, operating):
+for module in (learning, labelling, predicting, inspecting, retrieving, operating):
     for name, command in vars(module).items():
         if isinstance(command, click.Command) and not name.startswith("_"):
             matrec.add_command(command)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matrec_dist.store.upkeep import Contents
 
 WRITE_FOLDERS = ("demo", "search", "train", "sweep", "evaluate", "index")
-LONG = (*WRITE_FOLDERS, "predict", "extract")
+LONG = (*WRITE_FOLDERS, "predict", "extract", "suggest")
 
 
 @click.command(cls=options.Command, context_settings={"allow_interspersed_args": False})

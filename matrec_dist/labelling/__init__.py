@@ -1,0 +1,1 @@
+"""What to label next, and the page on which to label it."""
