@@ -29,8 +29,9 @@ class Command(click.Command):
         return super().parse_args(context, arguments)
 
 
-#: Makes a function a command. Use it in place of ``click.command()``.
-command = click.command(cls=Command)
+def command(function: Function) -> Command:
+    """Make a function a command. Use it in place of ``click.command()``."""
+    return click.command(cls=Command)(function)
 
 
 def together(*decorators: Decorator) -> Decorator:
