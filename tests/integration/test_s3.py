@@ -5,6 +5,7 @@ import fsspec
 import pytest
 from distributed.security import Security
 
+from matrec_dist import outputs
 from tests.execution.test_jobs import state
 from tests.helpers import answers, matrec, rows, wait_for
 from tests.integration.conftest import BIN, free_port, listening
@@ -93,3 +94,17 @@ def test_workers_of_another_version_are_named_before_any_work(start, photos, tmp
 def test_wrong_keys_give_one_clear_line(s3, tmp_path):
     done = matrec("check", "s3://bucket/photos", env=os.environ | {"AWS_SECRET_ACCESS_KEY": "wrong"}, status=1)
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_outputs_on_s3_have_one_writer_and_keep_the_users_objects(s3):
+    group = "s3://bucket/kept.zarr"
+    extract = "extract", "s3://bucket/photos/blobs/0.png", "-o", group, "--features"
+    matrec(*extract, "color")
+    s3.pipe("bucket/kept.zarr/notes.txt", b"mine")
+    with outputs.folder(group, suffix=".zarr"):
+        assert "another command is writing" in matrec(*extract, "jet", status=1).stderr
+    matrec(*extract, "jet")
+    names = {path.removeprefix("bucket/kept.zarr/").partition("/")[0] for path in s3.find(group)}
+    assert names == {"jet", "notes.txt", "zarr.json"}
+    photo = "s3://bucket/photos/blobs/1.png"
+    assert "did not write" in matrec("show", "s3://bucket/photos/blobs/0.png", "-o", photo, status=2).stderr
