@@ -7,7 +7,7 @@ import numpy as np
 from matrec_dist.errors import UsageError
 from matrec_dist.learners.calibration import ABSENT
 from matrec_dist.model.model import Model
-from matrec_dist.model.stages import Calibration, ClassScores, Dictionaries, Names, Thresholds
+from matrec_dist.model.stages import Calibration, ClassScores, Dictionaries, NamePrior, Names, Thresholds
 from matrec_dist.model.stages.strangers import NearestExample, Novelty
 from matrec_dist.networks import weights
 from matrec_dist.networks.architecture import Affine, image_architecture
@@ -73,6 +73,10 @@ def _logits(model: Model) -> Affine:
             weight[stage.present], bias[stage.present] = stage.arrays["weights"], stage.arrays["bias"]
         elif isinstance(stage, Names):
             weight = stage.prompts[:count]
+        elif isinstance(stage, NamePrior):
+            prompts = stage.arrays["prompts"]
+            weight, bias = weight - stage.arrays["weights"], bias - stage.arrays["bias"]
+            weight[:, : prompts.shape[1]] += prompts  # the pooled vector comes first
         elif isinstance(stage, Calibration):
             weight, bias = weight / stage.temperature, bias / stage.temperature
         elif isinstance(stage, Thresholds):

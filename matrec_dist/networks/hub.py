@@ -56,6 +56,6 @@ def _download(name: str) -> Path:
 
     model_info(name, timeout=ANSWER_SECONDS)  # a download would wait and retry for minutes
     files = snapshot_download(name, allow_patterns=DOWNLOADED, tqdm_class=Bar, dry_run=True)
-    megabytes = sum(file.file_size for file in files if file.will_download) / 1e6
+    megabytes = sum(file.file_size or 0 for file in files if file.will_download) / 1e6
     print(f"downloading the network {name} ({megabytes:,.0f} MB), once, to {constants.HF_HUB_CACHE}", file=sys.stderr)
     return Path(snapshot_download(name, allow_patterns=DOWNLOADED, tqdm_class=Bar))

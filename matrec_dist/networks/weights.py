@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -40,9 +41,12 @@ class Network:
     def normalisation(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of red, green and blue, on a scale of 255."""
         given = read_json(self.folder / PREPROCESSING) if self.preprocessed else {}
-        mean = np.full(3, given.get("image_mean", 0.5), np.float32)
-        deviation = np.full(3, given.get("image_std", 0.5), np.float32)
-        return 255 * mean, 255 * deviation
+        with suppress(ValueError, TypeError):
+            mean = np.full(3, given.get("image_mean", 0.5), np.float32)
+            deviation = np.full(3, given.get("image_std", 0.5), np.float32)
+            if np.isfinite([mean, deviation]).all() and deviation.all():
+                return 255 * mean, 255 * deviation
+        raise MatrecError(f"{self.folder / PREPROCESSING} needs three numbers in each of image_mean and image_std")
 
     @cached_property
     def tensor_files(self) -> dict[str, Path]:

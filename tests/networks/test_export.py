@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import matrec_dist
+from matrec_dist.model import saving
+from matrec_dist.model.stages import Calibration, NamePrior
 from matrec_dist.networks.runtime import import_runtime
 from tests.helpers import CLASSES, matrec, texture
+from tests.networks.tiny import WIDTH
 from tests.test_formats import FORMATS
 
 #: Grown, grown and shrunk, shrunk, reduced first, and a panorama.
@@ -33,6 +36,20 @@ def test_the_graph_gives_the_models_probabilities_at_any_size(network, photos, t
     (tmp_path / "mine.onnx").write_bytes(b"mine")
     with pytest.raises(matrec_dist.UsageError):
         matrec_dist.export(run.url, tmp_path / "mine.onnx")
+
+
+def test_class_names_are_exported_alone_and_as_a_prior(network, photos, tmp_path):
+    named = matrec_dist.train(output=tmp_path / "named", classes=list(CLASSES), network=str(network))
+    assert check_export(named.url, tmp_path / "named.onnx") == {"classes": list(CLASSES)}
+
+    run = matrec_dist.train(photos, tmp_path / "run", preset="deep", network=str(network))
+    model, rng = matrec_dist.load(run).model, np.random.default_rng(0)
+    shapes = {"prompts": (3, WIDTH), "weights": (3, 3 * WIDTH), "bias": (3,)}
+    prior = NamePrior(model.description, {name: rng.normal(0, 0.2, shape) for name, shape in shapes.items()})
+    calibration = Calibration(model.description, {"temperature": np.array(1.0)})
+    model.stages = [*model.stages[:2], prior, calibration]
+    (tmp_path / "prior.matrec").write_bytes(saving.pack(model))
+    check_export(tmp_path / "prior.matrec", tmp_path / "prior.onnx")
 
 
 def test_several_labels_have_sigmoids_and_thresholds(network, photos, tmp_path):

@@ -96,6 +96,7 @@ def test_a_folder_without_preprocessing_serves_only_the_released_models_that_it_
     ("name", "damage", "message"),
     [
         ("model.safetensors", lambda data: data[:-100], "does not load"),
+        (weights.PREPROCESSING, lambda data: data.replace(b"0.4", b"null"), "needs three numbers"),
         ("config.json", lambda data: data[:-1], "not valid JSON"),
         ("config.json", lambda data: data.replace(b'"siglip"', b'"bert"'), "a bert network"),
         ("config.json", lambda data: data.replace(b'layers": 3', b'layers": 4'), "lacks weights"),
