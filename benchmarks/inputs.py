@@ -30,3 +30,18 @@ def write(root: Path, counts: Sequence[int], shape: tuple[int, int]) -> Path:
     with ThreadPoolExecutor() as pool:
         list(pool.map(one, ((label, number) for label, count in enumerate(counts) for number in range(count))))
     return root
+
+
+def crops(fmd: Path, root: Path, count: int, side: int = 64) -> Path:
+    """``count`` small photos cut from FMD's at random places and scales, in a folder for each of its photos."""
+    paths = sorted(fmd.glob("image/*/*.jpg"))
+    for number, path in enumerate(paths):
+        pixels, rng = cv2.imread(str(path)), np.random.default_rng(number)
+        folder = root / path.parent.name / path.stem
+        folder.mkdir(parents=True)
+        for index in range(count // len(paths)):
+            size = int(rng.integers(side, 3 * side))
+            top, left = (int(rng.integers(length - size)) for length in pixels.shape[:2])
+            crop = cv2.resize(pixels[top : top + size, left : left + size], (side, side), interpolation=cv2.INTER_AREA)
+            cv2.imwrite(str(folder / f"{index}.jpg"), crop, [cv2.IMWRITE_JPEG_QUALITY, 90])
+    return root

@@ -10,6 +10,7 @@ from matrec_dist.aliases import Setting
 from matrec_dist.api.session import Where
 from matrec_dist.data.reader import Reader
 from matrec_dist.errors import MatrecError
+from matrec_dist.execution.local import KMEANS
 from matrec_dist.execution.preflight import Needs
 from matrec_dist.execution.resident import Resident
 from matrec_dist.files import digest
@@ -24,6 +25,8 @@ SENT_TOGETHER = 1024  # items of an iterator, where a cluster was asked for
 def needs_of(branches: Sequence[Branch], *read: str) -> Needs:
     """What workers need for these branches: the files to ``read``, and each network's weights and memory."""
     needs = Needs(list(read))
+    if any("words" in branch.encoding_options for branch in branches):
+        needs.modules = KMEANS
     networks = {branch.options["weights"]: branch for branch in branches if branch.extractor.pin}
     for branch in networks.values():
         feature = branch.extractor

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
 from importlib import import_module
-from typing import Any
 
 from matrec_dist import files
+from matrec_dist.aliases import Setting
 from matrec_dist.data.photos import Photo, Source
 from matrec_dist.errors import UsageError
 from matrec_dist.execution import local
@@ -19,7 +19,6 @@ from matrec_dist.execution.runner import Runner
 from matrec_dist.execution.spec import Local, Spec, read_spec
 from matrec_dist.kernels.cache import cache_folder, compiled
 from matrec_dist.progress import Progress
-from matrec_dist.report import pages
 
 FEW_PHOTOS = 100  # no more than these are usually done sooner than a cluster starts
 PATIENCE = 4.0  # seconds of work left, above which even a few photos are worth a cluster
@@ -27,7 +26,19 @@ PATIENCE = 4.0  # seconds of work left, above which even a few photos are worth 
 
 @dataclass
 class Where:
-    """The options that every long command has."""
+    """The options that every long command has.
+
+    Attributes
+    ----------
+    workers
+        How many local processes; or, with ``cluster``, how many of its workers.
+    scheduler
+        The address of a running Dask scheduler.
+    cluster
+        A TOML file that describes a cluster to start.
+    progress
+        Hears how the work stands.
+    """
 
     workers: int | None = None
     scheduler: str | None = None
@@ -44,7 +55,7 @@ class Where:
             self.spec = read_spec(self.cluster, self.workers)
 
     @staticmethod
-    def taken_from(options: dict[str, Any]) -> "Where":
+    def taken_from(options: dict[str, Setting]) -> "Where":
         """Remove these options from among others."""
         given = {option.name: options.pop(option.name, None) for option in fields(Where)}
         return Where(**{name: value for name, value in given.items() if value is not None})
@@ -53,17 +64,28 @@ class Where:
     def runner(
         self, photos: Sequence[Source], needs: Needs | None = None, *, training: bool = False
     ) -> Iterator[Runner]:
-        """A few photos, or arrays, are done in this process unless a cluster was asked for."""
+        """A `Runner` whose cluster starts at its first task, and stops with the block.
+
+        Parameters
+        ----------
+        photos
+            A few photos, or arrays, are done in this process unless a cluster was asked for.
+        needs
+            What each worker must have, besides sight of the photos.
+        training
+            Whether the tasks will fit anything. They then always go to workers.
+        """
         on_disk = [photo for photo in photos if isinstance(photo, Photo)]
         needs = needs or Needs()
-        needs.read += [url for p in on_disk[:1] + on_disk[-1:] for url in (p.url, p.mask) if url]
+        for photo in on_disk[:1] + on_disk[-1:]:
+            needs.read += [url for url in (photo.url, photo.mask) if url]
         if on_disk and not compiled():
             self.progress.note(_compiling_note())
         patience = 0.0
         if len(on_disk) <= FEW_PHOTOS and not (training or self.spec or self.scheduler):
             # Arrays would have to travel, and a network uses every core by itself.
             patience = math.inf if len(on_disk) < len(photos) or needs.networks else PATIENCE
-        modules = [*local.TRAINING, *local.KMEANS] if training else local.PREDICTION
+        modules = (*local.TRAINING, *needs.modules) if training else local.PREDICTION
         with ExitStack() as stack:
 
             def connect() -> Cluster:
@@ -82,11 +104,14 @@ def _compiling_note() -> str:
 
 def _get_ready() -> None:
     """What this process would otherwise do with the workers waiting, it does while they start."""
+    from matrec_dist.report import pages
+
     for name in ("scipy.sparse.csgraph", "scipy.optimize", "zarr"):
         import_module(name)
     pages.compile_templates("page.html", "parts.html", "selection.html", "classification.html")
 
 
 def timings(runner: Runner, began: float) -> dict[str, float]:
+    """Each stage's seconds, and the ``total`` since the `time.perf_counter` reading ``began``."""
     seconds = {**runner.timings, "total": time.perf_counter() - began}
     return {stage: round(value, 3) for stage, value in seconds.items()}

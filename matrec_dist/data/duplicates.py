@@ -4,7 +4,7 @@ Two photos are copies if their files or pixels are the same, or if their percept
 mirroring or quarter turn and their sketches, where both have one, agree.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,13 @@ LOOKALIKE = 64  # differing bits of 256; unrelated photos differ in about 128
 SKETCHES_AGREE = 0.3  # the share of opposite cells; unrelated photos have about 0.5
 BURST_SECONDS = 2  # the longest gap between two frames of a burst
 BURST_NEIGHBOURS = 16
+ORDERS = 32  # sorted orders of the hashes, each from another byte on
 _REACH = 8  # neighbours on either side in each sorted order
 _FIRST_WORD = 26  # differing bits among the 64 lowest frequencies, past which the rest are not compared
 _PAIRS_AT_ONCE = 20_000
+
+#: From the hashes asked about and the known ones to their `near_pairs`, which may repeat.
+Search = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Looks(NamedTuple):
@@ -40,10 +44,13 @@ def identical_pairs(surveys: np.ndarray) -> np.ndarray:
     return np.concatenate([equal_pairs(surveys["key"]), equal_pairs(surveys["pixels"], has_look)])
 
 
-def lookalike_pairs(surveys: np.ndarray) -> np.ndarray:
-    """Index pairs of resized, re-saved, mirrored and quarter-turned copies, and of a camera's bursts."""
+def lookalike_pairs(surveys: np.ndarray, search: Search | None = None) -> np.ndarray:
+    """Index pairs of resized, re-saved, mirrored and quarter-turned copies, and of a camera's bursts.
+
+    ``search`` stands in for `near_pairs`, to share its work out.
+    """
     looks = Looks(surveys["look"], surveys["sketch"])
-    pairs = matches(looks, looks)
+    pairs = matches(looks, looks, search)
     copies = _distinct(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1))
     return np.concatenate([copies, _burst_pairs(surveys)])
 
@@ -60,7 +67,7 @@ def _burst_pairs(surveys: np.ndarray) -> np.ndarray:
     return np.concatenate(pairs)
 
 
-def matches(asked: Looks, known: Looks) -> np.ndarray:
+def matches(asked: Looks, known: Looks, search: Search | None = None) -> np.ndarray:
     """Which photos look like which, under any of the eight turns.
 
     Each photo meets only its neighbours in 32 sorted orders of the hash, so the cost grows as n log n.
@@ -77,8 +84,8 @@ def matches(asked: Looks, known: Looks) -> np.ndarray:
     asking, knowing = (np.flatnonzero(looks.hashes.any(axis=1)) for looks in (asked, known))
     if not (len(asking) and len(knowing)):
         return np.empty((0, 2), np.int64)
-    queries = [perceptual.turned_hashes(asked.hashes[asking], turn) for turn in range(perceptual.TURNS)]
-    near = _near_pairs(np.concatenate(queries), known.hashes[knowing])
+    search = search or near_pairs
+    near = _distinct(search(asked.hashes[asking], known.hashes[knowing]))
     turns, places = np.divmod(near[:, 0], len(asking))
     pairs = np.stack([asking[places], knowing[near[:, 1]]], axis=1)
     agree = np.ones(len(pairs), bool)
@@ -93,9 +100,19 @@ def matches(asked: Looks, known: Looks) -> np.ndarray:
     return pairs[agree]
 
 
-def _near_pairs(queries: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+def near_pairs(
+    asked: np.ndarray, hashes: np.ndarray, orders: Iterable[int] = range(ORDERS), turns: range = range(perceptual.TURNS)
+) -> np.ndarray:
+    """The close pairs that meet in some of the sorted orders, under some of the turns.
+
+    Returns
+    -------
+    numpy.ndarray
+        ``(n, 2)``: ``turn * len(asked)`` plus a place in ``asked``, and a place in ``hashes``.
+    """
+    queries = np.concatenate([perceptual.turned_hashes(asked, turn) for turn in turns])
     found = np.empty((0, 2), np.int64)
-    for start in range(32):
+    for start in orders:
         keys = _sort_keys(hashes, start)
         order = np.argsort(keys, kind="stable")
         query_keys = _sort_keys(queries, start)
@@ -110,6 +127,7 @@ def _near_pairs(queries: np.ndarray, hashes: np.ndarray) -> np.ndarray:
             near = perceptual.hash_distances(queries.take(left, axis=0), hashes.take(right, axis=0)) <= LOOKALIKE
             pairs.append(np.stack([left[near], right[near]], axis=1))
         found = _distinct(np.concatenate(pairs))
+    found[:, 0] += turns.start * len(asked)
     return found
 
 

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from types import SimpleNamespace
 from typing import IO, Any
 
 from matrec_dist import files
@@ -155,21 +156,28 @@ def _cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _RISKY.match(value) else value
 
 
+def _csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[bytes]:
+    """Each row's line. The writer keeps its usual line ending, for which it quotes both of that ending's characters."""
+    written: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=written.append))
+    for row in rows:
+        writer.writerow(map(_cell, row))
+        yield (written.pop()[:-2] + "\n").encode(errors="backslashreplace")
+
+
 def csv_line(row: Iterable[object]) -> bytes:
     """One row, in which a spreadsheet runs nothing."""
-    text = io.StringIO()
-    csv.writer(text).writerow(map(_cell, row))
-    return (text.getvalue()[:-2] + "\n").encode(errors="backslashreplace")
+    return next(_csv_lines([row]))
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
     """A whole CSV file."""
-    return csv_line(header) + b"".join(map(csv_line, rows))
+    return csv_line(header) + b"".join(_csv_lines(rows))
 
 
 def write_csv(stream: IO[bytes], header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Stream the rows as they come."""
     stream.write(csv_line(header))
-    for row in rows:
-        stream.write(csv_line(row))
+    for line in _csv_lines(rows):
+        stream.write(line)
         stream.flush()

@@ -33,11 +33,12 @@ class File(NamedTuple):
 
     @property
     def stem(self) -> str:
-        return os.path.splitext(self.name)[0]
+        name = self.parts[-1]
+        return name.rpartition(".")[0] or name  # several times quicker than `os.path.splitext`
 
     @property
     def suffix(self) -> str:
-        return os.path.splitext(self.name)[1].lower()
+        return self.name[len(self.stem) :].lower()
 
 
 def walk(url: str, *, also: tuple[str, ...] = ()) -> Iterator[File]:
@@ -70,14 +71,15 @@ def _walk(url: str, parts: tuple[str, ...], ancestors: tuple[str, ...], also: tu
         return
     if parts and OUTPUT_MARK in names:
         entries = [entry for entry in entries if entry.name not in OUTPUT_PICTURES and not entry.name.endswith(also)]
-    stems = {os.path.splitext(name)[0] for name in names if name.lower().endswith(SUFFIXES)}
+    stems = {name.rpartition(".")[0] for name in names if name.lower().endswith(SUFFIXES)}
+    listed = (*SUFFIXES, *also)
     for entry in entries:
         if entry.name.startswith("."):
             continue
         below = (*parts, clean(entry.name))
         if entry.is_folder:
             yield from _walk(entry.url, below, ancestors, also)
-        elif entry.name.lower().endswith((*SUFFIXES, *also)) or _hides_an_image(entry, stems):
+        elif entry.name.lower().endswith(listed) or _hides_an_image(entry, stems):
             yield File(below, entry.url, entry.stamp)
 
 

@@ -8,14 +8,46 @@ from matrec_dist.execution.threads import one_thread
 
 BLOCK = 2048
 PASSES = 2
+MOST_AT_ONCE = 2048  # centres; the time to fit them grows with the square of their number
+CENTRES_A_CELL = 500
 _SCHEDULER = threading.Lock()  # Dask's configuration is shared among a worker's threads
 
 
 def kmeans(values: np.ndarray, count: int, *, seed: int) -> np.ndarray:
-    """``count`` centres, in one task and in blocks that depend on the data alone.
+    """Cluster values, in one task and in blocks that depend on the data alone.
 
-    With fewer values than that, the values repeat; a repeated centre is never anything's nearest.
+    Parameters
+    ----------
+    values
+        ``(n, dims)``, in random order.
+    count
+        How many centres. With fewer values than that, the values repeat; a repeated centre is never anything's
+        nearest.
+    seed
+        Decides the first centres.
+
+    Returns
+    -------
+    numpy.ndarray
+        ``(count, dims)``.
+
+    References
+    ----------
+    Sculley, "Web-scale k-means clustering", WWW 2010.
+    Nister and Stewenius, "Scalable recognition with a vocabulary tree", CVPR 2006.
     """
+    if count <= MOST_AT_ONCE or len(values) <= count:
+        return _mini_batch_kmeans(values, count, seed)
+    # A large dictionary is fitted a cell at a time, each with centres in proportion to its values.
+    coarse = _mini_batch_kmeans(values, count // CENTRES_A_CELL, seed)
+    cells = np.argmin((coarse**2).sum(axis=1) - 2 * (values @ coarse.T), axis=1)
+    ends = np.cumsum(np.bincount(cells)) * count // len(values)
+    shares = np.diff(ends, prepend=0).tolist()
+    centres = [_mini_batch_kmeans(values[cells == cell], share, seed) for cell, share in enumerate(shares) if share]
+    return np.concatenate(centres)
+
+
+def _mini_batch_kmeans(values: np.ndarray, count: int, seed: int) -> np.ndarray:
     import dask
     import dask.array
     from dask_ml.wrappers import Incremental

@@ -6,7 +6,7 @@ import importlib
 import platform
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from typing import TYPE_CHECKING
@@ -30,6 +30,7 @@ class Needs:
     read: list[str] = field(default_factory=list)
     write: list[str] = field(default_factory=list)  #: folders
     memory: int = 2**30  #: for each thread
+    modules: Sequence[str] = ()  #: slow imports for fitting, which local workers have done for them
     networks: list[Callable[[], object]] = field(default_factory=list)  #: each finds its weights, or raises
     gpu_rooms: list[Callable[[], int | None]] = field(default_factory=list)  #: each network's `Feature.gpu_room`
 

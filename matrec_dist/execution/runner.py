@@ -84,12 +84,16 @@ class Runner:
         ------
         One result for each item, in order and as they come. An item that kills its workers is an `UnreadablePhoto`.
         """
-        if not items:
-            return
-        with self._stage(stage, len(items)) as advance:
-            for results in self._here_or_on_workers(function, items, size, ahead):
-                advance(len(results))
-                yield from results
+        return self._reported(stage, len(items), self._here_or_on_workers(function, items, size, ahead))
+
+    def start_batches(
+        self, stage: str, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int
+    ) -> Iterator[R | UnreadablePhoto]:
+        """`map_batches`, but the workers begin at once. Whatever is `run` before the results are read goes first."""
+        batches = self._on_workers(function, items, size, AHEAD)
+        if items:
+            next(batches)
+        return self._reported(stage, len(items), batches)
 
     def run(self, stage: str, tasks: Sequence[Callable[[], R]]) -> list[R]:
         """Run all the tasks at once, each as a future, and return their results in order."""
@@ -113,6 +117,15 @@ class Runner:
                     advance(1)
                 waiting = [future for future in waiting if future.key not in results]
             return [results[key] for key in keys]
+
+    def _reported(self, stage: str, total: int, batches: Iterator[Sequence[T]]) -> Iterator[T]:
+        if not total:
+            return
+        with self._stage(stage, total) as advance:
+            for results in batches:
+                if results:
+                    advance(len(results))
+                    yield from results
 
     @contextmanager
     def _stage(self, stage: str, total: int) -> Iterator[Callable[[int], None]]:
@@ -149,6 +162,7 @@ class Runner:
     def _on_workers(
         self, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int
     ) -> Iterator[Sequence[R | UnreadablePhoto]]:
+        """Each batch's results. Before any wait it yields an empty list, where `start_batches` leaves off."""
         task = self._seal(function)
         wave = max(1, min(256, ahead, WAVE // size))
         starts = range(0, len(items), size)
@@ -157,7 +171,9 @@ class Runner:
             batches = [list(items[start : start + size]) for start in starts[first : first + wave]]
             pending.extend(self._submit_bag(task, batches, first))
             while len(pending) > ahead:
+                yield []
                 yield from self._next_results(task, pending, wave)
+        yield []
         while pending:
             yield from self._next_results(task, pending, wave)
 

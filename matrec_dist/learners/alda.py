@@ -52,6 +52,7 @@ class ALDA(Classifier):
     alpha: Annotated[float, Interval(ge=0.01, le=1e4)] = 1.0
     passes: Annotated[int, Interval(ge=1, le=10_000)] = 20
     accepts = ("counts",)
+    needs_pilot = True
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         """Fit ``topics`` and ``alphas``, and then the read-out. See `Classifier.learn`."""
@@ -72,6 +73,15 @@ class ALDA(Classifier):
         inputs = self._learn_gains(state, counts, x, blocks)
         return state | READOUT.learn_labels(inputs, labels, [Block(inputs.shape[1], "dense")], seed)
 
+    @property
+    def learns_in_parts(self) -> bool:
+        """The bound learns from a sample alone."""
+        return self.readout == "linear"
+
+    def for_part(self, parts: int, pilot: Arrays) -> Classifier:
+        """A read-out of the pilot's topics. See `Classifier.for_part`."""
+        return _ReadOut(self, pilot, READOUT.for_part(parts, {}))
+
     def _learn_topics(self, counts: np.ndarray, y: np.ndarray, seed: int) -> Arrays:
         steps = lda.improve(counts, y, self.topics, eta=self.eta, alpha=self.alpha, seed=seed)
         posterior = next(islice(steps, self.passes - 1, None))
@@ -82,11 +92,9 @@ class ALDA(Classifier):
         parts = [self._topic_roots(state, counts), _roots(counts)]
         spreads = np.array([np.sqrt(part.var(axis=0).sum()) for part in parts]).clip(1e-3)
         state["gains"] = (np.sqrt([1 - self.word_share, self.word_share]) / spreads).astype(np.float32)
-        inputs: Rows = _readout_inputs(state, parts)
         if len(counts) < x.shape[0]:
-            topic_roots = [self._topic_roots(state, self._documents(x[run], blocks)) for run in chunks(x)]
-            inputs = _LazyInputs(self, state, x, blocks, np.concatenate(topic_roots), (x.shape[0], inputs.shape[1]))
-        return inputs
+            return _LazyInputs(self, state, x, blocks)
+        return _readout_inputs(state, parts)
 
     def class_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
         """The read-out's margins, or each class's bound plus its log prior. See `Classifier.class_scores`."""
@@ -133,15 +141,34 @@ def _readout_inputs(state: Arrays, parts: list[np.ndarray]) -> np.ndarray:
 
 
 @dataclass
-class _LazyInputs:
-    """The read-out's inputs for a training set that does not fit in memory."""
+class _ReadOut(Classifier):
+    """Learns only the linear read-out, of topics that are given."""
 
     model: ALDA
     state: Arrays
-    x: Rows
-    blocks: Sequence[Block]
-    topic_roots: np.ndarray  #: inferred once, since the read-out makes several passes
-    shape: tuple[int, ...]
+    machine: Classifier
+
+    def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
+        inputs = _LazyInputs(self.model, self.state, x, blocks)
+        return self.state | self.machine.learn(inputs, y, [Block(inputs.shape[1], "dense")], seed)
+
+    def learn_labels(self, x: Rows, labels: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
+        inputs = _LazyInputs(self.model, self.state, x, blocks)
+        return self.state | self.machine.learn_labels(inputs, labels, [Block(inputs.shape[1], "dense")], seed)
+
+
+class _LazyInputs:
+    """The read-out's inputs for a training set that does not fit in memory."""
+
+    def __init__(self, model: ALDA, state: Arrays, x: Rows, blocks: Sequence[Block]) -> None:
+        self.model = model
+        self.state = state
+        self.x = x
+        self.blocks = blocks
+        # Topics are inferred once, since the read-out makes several passes.
+        runs = [model._topic_roots(state, model._documents(x[run], blocks)) for run in chunks(x)]
+        self.topic_roots = np.concatenate(runs)
+        self.shape: tuple[int, ...] = (x.shape[0], self[np.arange(1)].shape[1])
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         words = _roots(self.model._documents(self.x[indices], self.blocks))

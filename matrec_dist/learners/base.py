@@ -54,10 +54,13 @@ class Classifier:
         The kinds of `Block` that it can learn from.
     version : int
         Part of every stored result's key. Raise it when the values change.
+    needs_pilot : bool
+        Whether `for_part` builds on a fit to a sample.
     """
 
     accepts: ClassVar[tuple[Kind, ...]] = ("counts", "dense")
     version: ClassVar[int] = 1
+    needs_pilot: ClassVar[bool] = False
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         """Fit the classifier.
@@ -119,6 +122,29 @@ class Classifier:
         if "label_count" not in state:  # each label has a machine of its own
             return scores
         return (scores - scores.mean(axis=1, keepdims=True))[:, : int(state["label_count"])]
+
+    @property
+    def learns_in_parts(self) -> bool:
+        """Whether it has `for_part`."""
+        return False
+
+    def for_part(self, parts: int, pilot: Arrays) -> "Classifier":
+        """The classifier for one of several like parts of a large training set.
+
+        The mean of the parts' ``weights`` and ``bias`` stands for the whole set's. Their other arrays are equal.
+
+        Parameters
+        ----------
+        parts : int
+            How many there are.
+        pilot : dict of numpy.ndarray
+            What this classifier learned from a sample of the set, if it `needs_pilot`.
+
+        References
+        ----------
+        Zhang, Duchi and Wainwright (2013). Communication-efficient algorithms for statistical optimization. JMLR.
+        """
+        raise NotImplementedError
 
 
 class _SomeRows:

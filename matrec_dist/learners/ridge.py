@@ -8,7 +8,7 @@ Rifkin, Yeo and Poggio 2003, "Regularized least-squares classification".
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -78,6 +78,15 @@ class Ridge(Classifier):
 
     def class_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
         return _linearised(x, blocks) @ state["weights"].T + state["bias"]
+
+    @property
+    def learns_in_parts(self) -> bool:
+        """It is linear."""
+        return True
+
+    def for_part(self, parts: int, pilot: Arrays) -> Classifier:
+        """Each image's error counts for those of the other parts too. See `Classifier.for_part`."""
+        return replace(self, c=self.c * parts)
 
     def _solve_by_images(self, x: Rows, design: Callable[[np.ndarray], np.ndarray], targets: np.ndarray) -> np.ndarray:
         whole = np.empty(x.shape, np.float32)

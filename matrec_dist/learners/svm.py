@@ -5,7 +5,7 @@ All classes share one Gram matrix. A training set that is too large for one is t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -108,6 +108,15 @@ class SVM(Classifier):
         if nonlinear.size:
             scores += additive.similarities(nonlinear, state["support"], self.kernel) @ state["duals"].T
         return scores
+
+    @property
+    def learns_in_parts(self) -> bool:
+        """It is linear at that size."""
+        return True
+
+    def for_part(self, parts: int, pilot: Arrays) -> Classifier:
+        """Each image's error counts for those of the other parts too. See `Classifier.for_part`."""
+        return replace(self, c=self.c * parts)
 
     def _prepare(self, x: np.ndarray, blocks: Sequence[Block], mapped: bool) -> tuple[np.ndarray, np.ndarray]:
         """The columns for a dot product and those for the kernel, scaled so that the kernels average."""

@@ -22,6 +22,7 @@ from matrec_dist.store.store import Store
 
 COLUMN = digest("survey", survey.VERSION, READER_VERSION)
 _BATCH = 256
+_MOST_BATCHES = 1024  # beyond which they grow, since a scan is quick and each task costs the driver time
 
 
 def scan(work: Work, listing: Listing, reader: Reader = DEFAULT_READER, *, copy: bool = False) -> Dataset:
@@ -47,12 +48,14 @@ def scan(work: Work, listing: Listing, reader: Reader = DEFAULT_READER, *, copy:
         work.failed(*skipped)
     rows = [Row(_row_key(photo), photo) for photo in listed_sources(listing, reader)]
     task = partial(_survey, work.store, copies.MOST / len(rows) if copy else 0)
-    places, failures = work.fill_together("scanning", [COLUMN], rows, task, most=_BATCH)
+    places, failures = work.fill_together(
+        "scanning", [COLUMN], rows, task, most=max(_BATCH, len(rows) // _MOST_BATCHES)
+    )
 
     failed = {index: failures[row.key] for index, row in enumerate(rows) if row.key in failures}
     dataset = _dataset(listing, [row.photo for row in rows], np.zeros(len(rows), survey.SURVEY)).without(failed)
     stored = [places[COLUMN][row.key] for row in rows if row.key not in failures]
-    surveys = np.frombuffer(work.store.read(COLUMN, stored).tobytes(), survey.SURVEY)
+    surveys = np.frombuffer(work.store.read(COLUMN, stored), survey.SURVEY)
     digests = zip(*(surveys[name].astype(str).tolist() for name in ("file", "mask", "labels")), strict=True)
     records = {segment: work.store.path(segment) for segment in {place.segment for place in stored}}
     photos = [

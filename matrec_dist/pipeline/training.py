@@ -17,6 +17,7 @@ from matrec_dist.model.model import Model
 from matrec_dist.pipeline import protocol
 from matrec_dist.pipeline.classification import experiment as classification
 from matrec_dist.pipeline.experiment import Experiment, Fitted
+from matrec_dist.pipeline.lookalikes import find_lookalikes
 from matrec_dist.pipeline.outcome import Outcome, Tested
 from matrec_dist.pipeline.previous import Previous
 from matrec_dist.pipeline.segmentation import experiment as segmentation
@@ -58,6 +59,7 @@ def train(
 def _train(
     work: Work, task: Task[Result], examples: Examples, plan: Plan, previous: Previous | None
 ) -> Outcome[Result]:
+    find_lookalikes(work, examples.dataset)
     if previous:
         splits = [previous.split(examples, plan.protocol)]
         inherited = previous.share_dictionaries(work, plan.branches)

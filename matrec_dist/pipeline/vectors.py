@@ -1,6 +1,6 @@
 """Sampling descriptors, fitting dictionaries side by side, and encoding every photo against them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -120,10 +120,20 @@ def _content_key(branch: str, arrays: Arrays) -> str:
     return digest(branch, *(arrays[name].tobytes() for name in sorted(arrays))) if arrays else branch
 
 
-def encode(work: Work, dataset: Dataset, columns: Sequence[Column]) -> Filled:
-    """Make sure that the store has every photo's vector in each of the `keyed` columns."""
-    by_key = {column.key: column._replace(sampled_photos=()) for column in columns}
-    return work.fill("encoding", dict.fromkeys(by_key, rows_of(dataset)), partial(_encode, work.store, by_key))
+def encode(work: Work, dataset: Dataset, columns: Sequence[Column], photos: np.ndarray | None = None) -> Filled:
+    """Make sure that the store has the vector of each of the ``photos``, or of all, in each `keyed` column."""
+    by_key = _by_key(columns)
+    return work.fill("encoding", dict.fromkeys(by_key, rows_of(dataset, photos)), partial(_encode, work.store, by_key))
+
+
+def start_encoding(work: Work, dataset: Dataset, columns: Sequence[Column]) -> Callable[[], Filled]:
+    """`encode` every photo behind other work; see `Work.start_fill`."""
+    by_key = _by_key(columns)
+    return work.start_fill("encoding", dict.fromkeys(by_key, rows_of(dataset)), partial(_encode, work.store, by_key))
+
+
+def _by_key(columns: Sequence[Column]) -> dict[str, Column]:
+    return {column.key: column._replace(sampled_photos=()) for column in columns}
 
 
 def _encode(

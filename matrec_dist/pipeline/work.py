@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -61,15 +61,16 @@ class Filled(NamedTuple):
         return self.places
 
 
-class _Lacking(NamedTuple):
-    row: Row
-    columns: tuple[str, ...]
+# These two cross the network for every photo, and plain tuples pickle several times faster than named ones.
+_Lacking = tuple[str, Photo, tuple[str, ...]]  #: a row's key and photo, and the columns that it lacks
+_Written = tuple[str, int]  #: a `Place`
 
 
 def rows_of(dataset: Dataset, photos: Sequence[int] | np.ndarray | None = None) -> list[Row]:
     """The rows of some of the photos, or of all."""
-    indices = range(len(dataset)) if photos is None else photos
-    return [Row(dataset.keys[index], dataset.photos[index]) for index in indices]
+    if photos is None:
+        return list(map(Row, dataset.keys, dataset.photos))
+    return [Row(dataset.keys[index], dataset.photos[index]) for index in photos]
 
 
 @dataclass
@@ -95,19 +96,54 @@ class Work:
         most
             Photos in a batch.
         """
-        self.lease.claim(wanted)
-        places = self.store.locate(wanted)
-        jobs = _lacking(wanted, places)
+        places, jobs = self._survey_store(wanted)
         task = partial(_fill, self.store, compute)
-        results = self.runner.map_batches(stage, task, jobs, batch_size(len(jobs), most))
+        return self._filled(places, jobs, self.runner.map_batches(stage, task, jobs, batch_size(len(jobs), most)))
+
+    def start_fill(self, stage: str, wanted: Mapping[str, Sequence[Row]], compute: Compute) -> Callable[[], Filled]:
+        """`fill`, with whatever time the workers have to spare until the function that this returns is called."""
+        places, jobs = self._survey_store(wanted)
+        task = partial(_fill, self.store, compute)
+        return partial(self._filled, places, jobs, self.runner.start_batches(stage, task, jobs, batch_size(len(jobs))))
+
+    def _survey_store(self, wanted: Mapping[str, Sequence[Row]]) -> tuple[dict[str, dict[str, Place]], list[_Lacking]]:
+        """The places of the rows that are stored, and the rows that are not.
+
+        Columns that are wanted for the same rows, and are stored together, go on sharing one dictionary of places.
+        """
+        self.lease.claim(wanted)
+        located = self.store.locate(wanted)
+        together = defaultdict(list)
+        for column in sorted(wanted):
+            together[id(wanted[column]), id(located[column])].append(column)
+        places: dict[str, dict[str, Place]] = {}
+        lacking: dict[str, _Lacking] = {}
+        for group in together.values():
+            columns = tuple(group)
+            stored = dict(located[columns[0]])
+            places |= dict.fromkeys(columns, stored)
+            for key, photo in wanted[columns[0]]:
+                if key not in stored:
+                    _, first_photo, earlier = lacking.get(key, (key, photo, ()))
+                    if columns[0] not in earlier:  # a copy of a photo has its key
+                        lacking[key] = key, first_photo, earlier + columns
+        alike = defaultdict(list)
+        for key, (_, _, columns) in lacking.items():
+            alike[columns].append(lacking[key])
+        return places, [job for members in alike.values() for job in members]
+
+    def _filled(
+        self, places: dict[str, dict[str, Place]], jobs: list[_Lacking], results: Iterator[_Written | UnreadablePhoto]
+    ) -> Filled:
         failures = {}
-        for result, (row, columns) in zip(results, jobs, strict=True):
+        for result, (key, photo, columns) in zip(results, jobs, strict=True):
             if isinstance(result, UnreadablePhoto):
-                self.failed(row.photo.name, str(result))
-                failures[row.key] = str(result)
+                self.failed(photo.name, str(result))
+                failures[key] = str(result)
             else:
+                place = Place(*result)
                 for column in columns:
-                    places[column][row.key] = result
+                    places[column][key] = place
         return Filled(places, failures)
 
     def fill_together(
@@ -148,21 +184,6 @@ class Work:
         return key
 
 
-def _lacking(wanted: Mapping[str, Sequence[Row]], places: Mapping[str, Mapping[str, Place]]) -> list[_Lacking]:
-    """The rows that lack columns, those that lack the same ones together."""
-    rows: dict[str, Row] = {}
-    columns_by_row = defaultdict(set)
-    for column, column_rows in wanted.items():
-        for row in column_rows:
-            if row.key not in places[column]:
-                rows.setdefault(row.key, row)
-                columns_by_row[row.key].add(column)
-    alike = defaultdict(list)
-    for key, columns in columns_by_row.items():
-        alike[tuple(sorted(columns))].append(rows[key])
-    return [_Lacking(row, columns) for columns, members in alike.items() for row in members]
-
-
 def _picking(
     compute: ComputeAll, every: list[str], photos: list[Photo], keys: list[str]
 ) -> tuple[list[Values], list[float]]:
@@ -173,11 +194,13 @@ def _picking(
     return picked, [0.0] * len(keys)
 
 
-def _fill(store: Store, compute: Compute, jobs: list[_Lacking]) -> list[Place | UnreadablePhoto]:
+def _fill(store: Store, compute: Compute, jobs: list[_Lacking]) -> list[_Written | UnreadablePhoto]:
     """One batch's task: a segment for each set of columns that its rows lack."""
-    results: dict[str, Place | UnreadablePhoto] = {}
-    for columns in dict.fromkeys(job.columns for job in jobs):
-        rows = [job.row for job in jobs if job.columns == columns]
+    alike = defaultdict(list)
+    for key, photo, columns in jobs:
+        alike[columns].append(Row(key, photo))
+    results: dict[str, _Written | UnreadablePhoto] = {}
+    for columns, rows in alike.items():
         computed, seconds = compute([row.photo for row in rows], list(columns))
         good = {}
         for row, values in zip(rows, computed, strict=True):
@@ -188,8 +211,8 @@ def _fill(store: Store, compute: Compute, jobs: list[_Lacking]) -> list[Place | 
         if good:
             arrays = {name: [values[number] for values in good.values()] for number, name in enumerate(columns)}
             segment = store.append(list(good), arrays, dict(zip(columns, seconds, strict=True)))
-            results |= {key: Place(segment, number) for number, key in enumerate(good)}
-    return [results[job.row.key] for job in jobs]
+            results |= {key: (segment, number) for number, key in enumerate(good)}
+    return [results[key] for key, _, _ in jobs]
 
 
 def _record(store: Store, kind: Kind, key: str, task: Callable[[], Arrays]) -> None:

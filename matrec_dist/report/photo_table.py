@@ -1,10 +1,11 @@
-"""The table with a row for each photo that `predict` and `find` write, as CSV or as GeoJSON."""
+"""The table with a row for each photo that `predict` and `find` write, as CSV, GeoJSON or Parquet."""
 
 import json
 import re
 from collections import UserString
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import IO
 
 from matrec_dist.data.tables import column_key, write_csv
@@ -13,6 +14,7 @@ Cell = str | int | float | None
 Row = Mapping[str, Cell]
 
 PLACE = ("latitude", "longitude")
+ROW_GROUP_CELLS = 2**20
 _NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)?")
 
 
@@ -57,6 +59,27 @@ def _csv_cell(column: str, value: Cell) -> object:
         return UserString(f"{value:.7f}")
     if isinstance(value, str) and _NEGATIVE_NUMBER.fullmatch(value):
         return UserString(value)
+    return value
+
+
+def write_as_parquet(stream: IO[bytes], columns: Mapping[str, type], rows: Iterable[Row]) -> None:
+    """Stream the rows a group at a time. ``columns`` gives each one's type: ``str``, ``int`` or ``float``."""
+    import pyarrow
+    import pyarrow.parquet
+
+    types = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64()}
+    schema = pyarrow.schema([(name, types[kind]) for name, kind in columns.items()], {"written_by": "matrec"})
+    remaining = iter(rows)
+    with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
+        while group := list(islice(remaining, 1 + ROW_GROUP_CELLS // len(columns))):
+            values = [[_parquet_cell(row[name], kind) for row in group] for name, kind in columns.items()]
+            writer.write_table(pyarrow.table(values, schema=schema))
+
+
+def _parquet_cell(value: Cell, kind: type) -> Cell:
+    """Parquet's text is UTF-8, which a file's name need not be."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode() if kind is str else None
     return value
 
 

@@ -6,11 +6,14 @@ twice is harmless.
 """
 
 import json
+import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,7 +22,10 @@ from matrec_dist.errors import DamagedFile, MatrecError, UsageError
 from matrec_dist.store import archive
 from matrec_dist.store.archive import Arrays, Attributes
 
+T = TypeVar("T")
 FORMAT = 1
+PATIENCE = 0.1  # seconds of waiting for segments one by one
+OPEN_AT_ONCE = 32
 Kind = Literal["dictionaries", "designs", "scores", "fits", "copies"]
 
 
@@ -127,18 +133,45 @@ class Store:
         return found
 
     def locate(self, columns: Iterable[str]) -> dict[str, dict[str, Place]]:
-        """For each column, where each row is: the union of the segments that open."""
-        places: dict[str, dict[str, Place]] = {column: {} for column in columns}
-        for table, held in self.tables().items():
-            wanted = [column for column in held if column in places]
-            if not wanted:
-                continue
-            for entry in files.entries(self.path(table)):
-                if entry.name.endswith(".zip"):
-                    rows = self._places_in(f"{table}/{entry.name}")
-                    for column in wanted:
-                        places[column].update(rows)
+        """For each column, where each row is: the union of the segments that open.
+
+        Columns that lie in the same tables share one dictionary.
+        """
+        tables = self.tables()
+        places = {}
+        by_tables: dict[tuple[str, ...], dict[str, Place]] = {}
+        for column in columns:
+            own = tuple(table for table, held in tables.items() if column in held)
+            if own not in by_tables:
+                by_tables[own] = self._places_in_tables(own)
+            places[column] = by_tables[own]
         return places
+
+    def _places_in_tables(self, tables: Sequence[str]) -> dict[str, Place]:
+        segments = []
+        for table in tables:
+            names = [entry.name for entry in files.entries(self.path(table))]
+            segments += [f"{table}/{name}" for name in names if name.endswith(".zip")]
+        places = {}
+        for rows in self._from_each(segments, self._places_in):
+            places.update(rows)
+        return places
+
+    def _from_each(self, segments: Sequence[str], read: Callable[[str], T]) -> Iterator[T]:
+        """What is read from each segment, in order. Where storage proves slow to answer, many are asked at once."""
+        waited = 0.0
+        for number, segment in enumerate(segments):
+            if waited > PATIENCE:
+                with ThreadPoolExecutor(OPEN_AT_ONCE) as pool:
+                    for start in range(number, len(segments), OPEN_AT_ONCE):
+                        yield from pool.map(read, segments[start : start + OPEN_AT_ONCE])
+                return
+            began, used = time.perf_counter(), time.thread_time()
+            found = read(segment)
+            working = time.thread_time() - used
+            waited += time.perf_counter() - began - 2 * working  # threads gain nothing until waiting dominates
+            waited = max(waited, 0.0)
+            yield found
 
     def _places_in(self, segment: str) -> dict[str, Place]:
         with suppress(DamagedFile), archive.opened(self.path(segment)) as opened:
@@ -147,19 +180,21 @@ class Store:
 
     def seconds(self, column: str, places: Sequence[Place]) -> float:
         """The processor time that these rows took to compute, whichever run did it."""
-        total = 0.0
-        for segment, count in Counter(place.segment for place in places).items():
+        counts = Counter(place.segment for place in places)
+
+        def share(segment: str) -> float:
             with archive.opened(self.path(segment), expected=True) as opened:
-                total += opened.attributes["seconds"][column] * count / len(opened.attributes["rows"])
-        return total
+                return opened.attributes["seconds"][column] * counts[segment] / len(opened.attributes["rows"])
+
+        return sum(self._from_each(list(counts), share))
 
     def _rows(self, column: str, places: Sequence[Place]) -> Iterator[tuple[int, np.ndarray]]:
         """Each row with its position among ``places``, a segment at a time."""
         by_segment = defaultdict(list)
         for position, (segment, row) in enumerate(places):
             by_segment[segment].append((position, row))
-        for segment, pairs in by_segment.items():
-            values = self._column_of(segment, column)
+        stored = self._from_each(list(by_segment), partial(self._column_of, column=column))
+        for pairs, values in zip(by_segment.values(), stored, strict=True):
             for position, row in pairs:
                 yield position, values[row]
 
@@ -183,8 +218,9 @@ class Store:
 
     def verify(self, column: str, places: Sequence[Place]) -> None:
         """Raises `DamagedFile` if any of the rows fails its checksum."""
-        for segment in {place.segment for place in places}:
-            self._column_of(segment, column)
+        segments = list({place.segment for place in places})
+        for _ in self._from_each(segments, partial(self._column_of, column=column)):
+            pass
 
     def read_each(self, column: str, places: Sequence[Place]) -> list[np.ndarray]:
         """The rows at ``places``, in that order, whatever their shapes."""

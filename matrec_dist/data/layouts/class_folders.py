@@ -36,7 +36,7 @@ def read(folder: Folder, background: str = "") -> Listing:
     if all(len(groups) > 1 for groups in subfolders.values()):
         listing.notes.append(BY_SUBFOLDER)
     else:
-        listing.photos = [replace(photo, group="") for photo in listing.photos]
+        listing.photos = [replace(photo, group="") if photo.group else photo for photo in listing.photos]
     return listing
 
 
@@ -122,6 +122,9 @@ def _masks_of(file: File, masks: dict[Path, list[File]]) -> list[File]:
 def _set_masks_aside(found: list[File]) -> tuple[list[File], dict[Path, list[File]]]:
     """Photos and masks, with the folders that only say which is which taken out of their paths."""
     folders = _Roles({file.folders for file in found})
+    nothing_to_rename = all(home == kept for home, kept in folders.kept.items())
+    if nothing_to_rename and not folders.of_masks and not any("mask" in file.name.casefold() for file in found):
+        return sorted(found), {}
     renamed = [(file._replace(parts=(*folders.kept[file.folders], file.name)), file.folders) for file in found]
     keys = {_key(file) for file, home in renamed if home not in folders.of_masks}
     masks: dict[Path, list[File]] = defaultdict(list)

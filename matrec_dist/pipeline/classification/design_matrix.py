@@ -15,6 +15,7 @@ from matrec_dist.pipeline.work import Work
 from matrec_dist.store.archive import Arrays
 from matrec_dist.store.store import Place, Store
 
+ABSENT = -1
 CACHE_BYTES = 128 * 2**20  # of columns that a worker keeps between candidates
 
 
@@ -27,15 +28,34 @@ class RowIndex:
 
     @staticmethod
     def write(
-        work: Work, targets: np.ndarray, strata: np.ndarray, roles: np.ndarray, places: Mapping[str, Sequence[Place]]
+        work: Work,
+        targets: np.ndarray,
+        strata: np.ndarray,
+        roles: np.ndarray,
+        keys: Sequence[str],
+        places: Mapping[str, Mapping[str, Place]],
     ) -> "RowIndex":
-        """Put the record in the store. ``roles`` has a row for each split, and ``places`` a list for each column."""
+        """Put the record in the store.
+
+        Parameters
+        ----------
+        work
+            The store.
+        targets, strata, keys
+            One for each photo.
+        roles
+            A row for each split.
+        places
+            By column and then by key. A photo that has none yet cannot be read through this index.
+        """
         segments: dict[str, int] = {}
         layouts: dict[bytes, int] = {}  # columns that were computed together lie in the same places
         layout_of = {}
-        for column, column_places in places.items():
-            numbered = [(segments.setdefault(segment, len(segments)), row) for segment, row in column_places]
-            layout_of[column] = layouts.setdefault(np.array(numbered, np.int32).tobytes(), len(layouts))
+        known: dict[int, int] = {}  # and often share the very dictionary
+        for column, own in places.items():
+            if id(own) not in known:
+                known[id(own)] = layouts.setdefault(_layout(keys, own, segments).tobytes(), len(layouts))
+            layout_of[column] = known[id(own)]
         attributes = {"segments": list(segments), "layouts": layout_of}
         stacked = np.frombuffer(b"".join(layouts), np.int32).reshape(len(layouts), -1, 2)
         arrays = {"targets": targets, "strata": strata, "roles": roles, "layouts": stacked}
@@ -58,11 +78,31 @@ class RowIndex:
         """Each photo's role in that split; see `pipeline.protocol`."""
         return _load(self)[1]["roles"][split]
 
+    def layout(self, column: str) -> np.ndarray:
+        """``(photos, 2)``: the number of each one's segment, or `ABSENT`, and its row there."""
+        attributes, arrays = _load(self)
+        return arrays["layouts"][attributes["layouts"][column]]
+
+    def places(self, column: str, photos: np.ndarray) -> list[Place]:
+        """Where the photos' vectors lie in one column."""
+        layout = self.layout(column)[photos]
+        assert not (layout == ABSENT).any()
+        segments = _load(self)[0]["segments"]
+        return [Place(segments[segment], row) for segment, row in layout.tolist()]
+
     def read(self, column: str, photos: np.ndarray) -> np.ndarray:
         """The photos' vectors in one column."""
-        attributes, arrays = _load(self)
-        layout = arrays["layouts"][attributes["layouts"][column], photos].tolist()
-        return self.store.read(column, [Place(attributes["segments"][segment], row) for segment, row in layout])
+        return self.store.read(column, self.places(column, photos))
+
+
+def _layout(keys: Sequence[str], places: Mapping[str, Place], segments: dict[str, int]) -> np.ndarray:
+    """See `RowIndex.layout`. New segments are numbered in ``segments``."""
+    present = [number for number, key in enumerate(keys) if key in places]
+    found = [places[keys[number]] for number in present]
+    layout = np.full((len(keys), 2), ABSENT, np.int32)
+    layout[present, 0] = [segments.setdefault(place.segment, len(segments)) for place in found]
+    layout[present, 1] = [place.row for place in found]
+    return layout
 
 
 @lru_cache(maxsize=2)
@@ -76,7 +116,8 @@ _lock = Lock()
 
 @lru_cache(maxsize=1024)
 def _first_vector(index: RowIndex, column: str) -> np.ndarray:
-    return index.read(column, np.zeros(1, np.int64))[0]
+    present = np.flatnonzero(index.layout(column)[:, 0] != ABSENT)
+    return index.read(column, present[:1])[0]
 
 
 class DesignMatrix:

@@ -1,8 +1,8 @@
 """One split's work for a classifier: each candidate and fold is a future."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +19,17 @@ from matrec_dist.pipeline import protocol, vectors
 from matrec_dist.pipeline.classification.design_matrix import RowIndex
 from matrec_dist.pipeline.classification.jobs import Job, answers_from
 from matrec_dist.pipeline.classification.name_prior import fit_name_prior
+from matrec_dist.pipeline.classification.parts import fit_classifier
 from matrec_dist.pipeline.experiment import Experiment, Fitted, Review, StoredModel, nothing_held_out
 from matrec_dist.pipeline.protocol import NEVER_HELD_OUT, TEST
 from matrec_dist.pipeline.selection import Trial
 from matrec_dist.pipeline.vectors import Column
-from matrec_dist.pipeline.work import Work
+from matrec_dist.pipeline.work import Filled, Work
 from matrec_dist.settings.plan import Plan
 from matrec_dist.settings.recipe import Branch, Recipe
-from matrec_dist.store.store import Place
 from matrec_dist.tasks.base import Examples, PhotoTask, Task
 
+OVERLAP_FROM = 8000  # photos that no candidate is judged on
 NOVELTY_PHOTOS = 500  # that show what is usual; up to four times as many where there are many classes
 FEW_PHOTOS, FINE_FOLDS = 150, 8  # so few are calibrated in more folds, whose classifiers are more like the final one
 WEAK_SEPARATION = 0.75  # the area under the ROC curve below which novelty says little
@@ -57,14 +58,36 @@ def prepare(
     planned = [_plan_columns(examples, plan, own_roles, inherited) for own_roles in roles]
     vectors.fit_dictionaries(work, dataset, [column for columns in planned for column in columns.values()], seed)
     keyed = [{name: vectors.keyed(work.store, column) for name, column in columns.items()} for columns in planned]
-    stored = vectors.encode(work, dataset, [column for columns in keyed for column in columns.values()]).complete()
-    places = {column: [rows[key] for key in dataset.keys] for column, rows in stored.items()}
     fine = [_calibration_roles(examples, split, plan, roles[n], n) for n, split in enumerate(splits)]
-    index = RowIndex.write(work, examples.targets, _one_class_each(examples), np.vstack([roles, fine]), places)
+    every_column = [column for columns in keyed for column in columns.values()]
+    index, whole = _encode(work, examples, np.vstack([roles, fine]), every_column)
     return [
-        VectorExperiment(work, task, examples, plan.protocol, split, index, n, len(splits) + n, keyed[n], places)
+        VectorExperiment(work, task, examples, plan.protocol, split, index, whole, n, len(splits) + n, keyed[n])
         for n, split in enumerate(splits)
     ]
+
+
+def _encode(
+    work: Work, examples: Examples, roles: np.ndarray, columns: Sequence[Column]
+) -> tuple[RowIndex, Callable[[], RowIndex]]:
+    """An index of the photos that candidates are judged on, and a function that gives the index of all.
+
+    In a large data set those are few, and come first. The rest are then encoded while candidates are judged,
+    which alone would keep only a few workers busy.
+    """
+    dataset, strata = examples.dataset, _one_class_each(examples)
+
+    def index_of(filled: Filled) -> RowIndex:
+        return RowIndex.write(work, examples.targets, strata, roles, dataset.keys, filled.complete())
+
+    judged = np.flatnonzero((roles >= NEVER_HELD_OUT).any(axis=0))
+    if not len(judged) or len(dataset) - len(judged) < OVERLAP_FROM:
+        whole = index_of(vectors.encode(work, dataset, columns))
+        return whole, lambda: whole
+    first = vectors.encode(work, dataset, columns, judged)
+    first.complete()
+    finish = vectors.start_encoding(work, dataset, columns)
+    return index_of(first), cache(lambda: index_of(finish()))
 
 
 def _calibration_roles(examples: Examples, split: Split, plan: Plan, roles: np.ndarray, number: int) -> np.ndarray:
@@ -105,11 +128,11 @@ class VectorExperiment(Experiment[Answer]):
     """The photos' vectors are in the store, so no task opens a photo again."""
 
     task: PhotoTask
-    index: RowIndex
+    index: RowIndex  #: of the photos that candidates are judged on, at the least
+    whole_index: Callable[[], RowIndex]  #: of all, once they are encoded
     number: int  #: of its roles in the index
     calibration_number: int  #: of those by which the winner is calibrated
     columns: Columns
-    places: Mapping[str, Sequence[Place]]
 
     @cached_property
     def roles(self) -> np.ndarray:
@@ -138,13 +161,13 @@ class VectorExperiment(Experiment[Answer]):
         return replace(self, number=self.calibration_number)._fit(recipe, refit)
 
     def _fit(self, recipe: Recipe, refit: bool) -> Fitted:
-        job = self._job(recipe, refit=refit)
         targets = self.examples.targets[self.held_out]
         [(scores, _)] = self._held_out_scores([recipe])
+        job = replace(self._job(recipe, refit=refit), index=self.whole_index())
 
-        fitting = {self._key(job, "fit", refit): partial(job.fit, refit)}
-        model = StoredModel(self.work.store, job.description)
-        model = model.then(self.task.scoring, next(iter(fitting)))
+        key = self._key(job, "fit", refit)
+        fitting = {key: fit_classifier(self.work, job, key, refit)}
+        model = StoredModel(self.work.store, job.description).then(self.task.scoring, key)
         name_prior = fit_name_prior(self.work, job, self._key(job), self.held_out, scores)
         if name_prior:
             model = model.then(NamePrior, self.work.share(name_prior.arrays))
@@ -162,7 +185,8 @@ class VectorExperiment(Experiment[Answer]):
         return Fitted(model, validation, self._reviews(deciding, scores), notes=self._notes(model))
 
     def test(self, fitted: Fitted) -> list[Answer]:
-        model, job = fitted.model, self._job(fitted.model.description.recipe)
+        model = fitted.model
+        job = replace(self._job(model.description.recipe), index=self.whole_index())
         count = len(self.split.test)
         step = max(256, -(-count // 256))
         parts = {
@@ -188,8 +212,9 @@ class VectorExperiment(Experiment[Answer]):
     @cached_property
     def _column_seconds(self) -> dict[str, float]:
         store, seconds = self.work.store, {}
+        everyone = np.arange(len(self.examples.dataset))
         for column in self.columns.values():
-            seconds[column.key] = store.seconds(column.key, self.places[column.key])
+            seconds[column.key] = store.seconds(column.key, self.whole_index().places(column.key, everyone))
             if column.branch.coder.fitted:
                 seconds[column.key] += store.get("dictionaries", column.source)[0]["seconds"]
         return seconds

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from matrec_dist.learners import novelty
-from matrec_dist.learners.base import Block, balanced_subset, chunks
+from matrec_dist.learners.base import Block, Classifier, balanced_subset, chunks
 from matrec_dist.model.description import Description
 from matrec_dist.model.evidence import Answer, Evidence
 from matrec_dist.model.extraction import blocks_of
@@ -43,14 +43,22 @@ class Job:
         """The ``scores`` of one fold's photos, from a classifier of the other folds."""
         pool = np.flatnonzero(self.roles >= NEVER_HELD_OUT)
         held_out = self.roles[pool] == fold
-        scoring = self.task.scoring(self.description, self._learn(self.matrix(pool[~held_out], pool)))
+        scoring = self.task.scoring(self.description, self.learn(self.matrix(pool[~held_out], pool)))
         x = self.matrix(pool[held_out], pool)
         return {"scores": np.concatenate([scoring.scores(x[rows], self._blocks(x)) for rows in chunks(x)])}
 
     def fit(self, refit: bool) -> Arrays:
         """The classifier of the training photos or, with ``refit``, of all."""
-        everyone = np.arange(len(self.roles))
-        return self._learn(self.matrix(everyone if refit else everyone[self.roles != TEST], everyone))
+        return self.learn(self.matrix(self.training_photos(refit), np.arange(len(self.roles))))
+
+    def training_photos(self, refit: bool) -> np.ndarray:
+        """Those that the final classifier learns from."""
+        return np.flatnonzero((self.roles != TEST) | refit)
+
+    def learn(self, x: DesignMatrix, learner: Classifier | None = None) -> Arrays:
+        """Fit the recipe's classifier, or one that stands in for it."""
+        learner = learner or self.description.recipe.learner
+        return self.task.learn(learner, x, self.index.targets[x.photos], self._blocks(x), self.seed)
 
     def fit_novelty(self, photos: np.ndarray, scores: np.ndarray) -> Arrays:
         """The novelty stage, from some training photos and the scores of those among them that were held out."""
@@ -77,10 +85,6 @@ class Job:
 
     def _blocks(self, x: DesignMatrix) -> Sequence[Block]:
         return blocks_of(self.description.recipe.branches, x.shapes)
-
-    def _learn(self, x: DesignMatrix) -> Arrays:
-        learner = self.description.recipe.learner
-        return self.task.learn(learner, x, self.index.targets[x.photos], self._blocks(x), self.seed)
 
     def _embeddings(self, x: DesignMatrix) -> np.ndarray:
         return np.concatenate([novelty.embed(x[rows], self._blocks(x)) for rows in chunks(x)])
