@@ -8,7 +8,6 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from matrec_dist.data import brightness, colours, formats, rasters
-from matrec_dist.data.formats import SOFTWARE  # noqa: F401
 from matrec_dist.data.pillow_raster import PillowRaster
 from matrec_dist.data.rasters import PIXELS_AT_ONCE, Header, Range, Raster, turned, upright
 from matrec_dist.data.reader import DEFAULT_READER, Reader

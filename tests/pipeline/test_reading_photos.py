@@ -7,11 +7,14 @@ import shutil
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
 
 import matrec_dist
 from matrec_dist.data import survey
+from matrec_dist.data.dataset import Dataset
+from matrec_dist.data.decoding import Picture
+from matrec_dist.data.photos import Photo
 from matrec_dist.data.reader import Reader
+from matrec_dist.data.stacks import with_pages
 from matrec_dist.errors import UsageError
 from matrec_dist.pipeline import training
 from matrec_dist.progress import Progress
@@ -64,8 +67,9 @@ def test_the_range_comes_from_the_training_photos_and_stays_with_the_model(deep)
     predicted = model.predict(folder / "data/test/dim", progress=(notes := Notes()))
     assert [(p.page, p.label) for p in predicted] == [(None, "dim"), (1, "dim"), (2, "dim")]
     assert not [note for note in notes.said if "range" in note]
-    tested = [float(row["confidence"]) for row in rows(folder / "run/predictions.csv") if "/dim/" in row["path"]]
-    assert sorted(p.confidence for p in predicted) == pytest.approx(sorted(tested), abs=1e-4)
+    tested = [row for row in rows(folder / "run/predictions.csv") if "/dim/" in row["path"]]
+    confidences = sorted(float(row["confidence"]) for row in tested)
+    assert sorted(p.confidence for p in predicted) == pytest.approx(confidences, abs=1e-4)
     stretch = ("--set", "range=0,1200", "--workers", 1)
     matrec("predict", folder / "run", folder / "data/test/dim", *stretch, "-o", folder / "out.csv")
     stretched = [(row["page"], row["label"]) for row in rows(folder / "out.csv")]
@@ -135,14 +139,23 @@ def test_check_finds_leaks_when_each_class_is_one_scene(tmp_path):
     assert len(json.loads(checked.stdout)["leaks"]) == 2
 
 
+def test_the_pages_of_a_stack_stay_on_one_side(tmp_path):
+    for number in range(2):
+        write(tmp_path / f"{number}.tif", np.stack([np.asarray(scene(5 * number + page)) for page in range(5)]))
+    photos = with_pages([Photo(str(path), path.name) for path in sorted(tmp_path.iterdir())])
+    dataset = Dataset(photos, np.concatenate([survey.survey(photo) for photo in photos]))
+    assert dataset.groups.tolist() == [0] * 5 + [1] * 5
+    assert len(set(dataset.keys)) == 10
+
+
 def test_evaluate_decodes_a_large_photo_once_and_answers_as_predict_does(searched, tmp_path, monkeypatch):
     for name in CLASSES:
         save(tmp_path / f"data/{name}/0.jpg", texture(name, 77, (120, 160)))
     monkeypatch.setattr(survey, "LARGE", 100)
     expected = [p.confidence for p in matrec_dist.load(searched).predict(tmp_path / "data")]
-    decoded, draft = [], Image.open(next(tmp_path.glob("data/*/0.jpg"))).draft.__func__
-    monkeypatch.setattr("PIL.JpegImagePlugin.JpegImageFile.draft", lambda *a: decoded.append(a[2]) or draft(*a))
+    sizes, whole = [], Picture.whole
+    monkeypatch.setattr(Picture, "whole", lambda picture, size: sizes.append(size) or whole(picture, size))
     matrec_dist.evaluate(searched, tmp_path / "data", tmp_path / "out")
-    assert decoded.count((160, 120)) == len(CLASSES)
+    assert sizes.count(512) == len(CLASSES)
     tested = [float(row["confidence"]) for row in rows(tmp_path / "out/predictions.csv")]
     assert sorted(tested) == pytest.approx(sorted(expected), abs=1e-4)
