@@ -1,0 +1,1 @@
+"""From a label picture to the place and size of each connected region. Arrays in, arrays out."""
