@@ -57,6 +57,14 @@ def save(path, pixels, **options):
     return path
 
 
+def write_video(path, frames, rate=10, codec="mp4v"):
+    writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*codec), rate, frames[0].shape[1::-1])
+    for frame in frames:
+        writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+    writer.release()
+    return path
+
+
 def class_folders(root, count=12, first=0, classes=CLASSES, tinted=True):
     for name in classes:
         for seed in range(first, first + count):

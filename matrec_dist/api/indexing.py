@@ -14,6 +14,7 @@ from matrec_dist.api.models import Loaded
 from matrec_dist.api.prediction import load
 from matrec_dist.api.session import Where
 from matrec_dist.api.workspace import repairing, working
+from matrec_dist.data import video
 from matrec_dist.data.layouts import Listing, any_photos
 from matrec_dist.data.reader import Reader
 from matrec_dist.errors import DamagedFile, MatrecError, UsageError
@@ -38,6 +39,7 @@ def index(
     model: files.Location | None = None,
     materials: str | Sequence[str] | None = None,
     tiles: int | None = None,
+    every: float | None = None,
     date_pattern: str | None = None,
     day_first: bool | None = None,
     strict: bool = False,
@@ -49,13 +51,15 @@ def index(
     Parameters
     ----------
     paths
-        The whole collection: photos, folders and CSV lists.
+        The whole collection: photos, videos, folders and CSV lists.
     output
         The index's folder.
     model, materials
         A trained model, or else names for the image-text network.
     tiles
         A classifier also looks at this many tiles each way; 3 by default.
+    every
+        Seconds between the frames of a video that are indexed; 1 by default, and 0 for all.
     date_pattern
         Dates in paths, such as ``IMG_%d-%m-%Y``.
     day_first
@@ -87,10 +91,12 @@ def index(
         tiles = tiles or before.get("tiles", 3)
         if not 1 <= tiles <= MOST_TILES:
             raise UsageError(f"--tiles is from 1 to {MOST_TILES}")
+        every = before.get("every", video.EVERY) if every is None else every
+        video.check_every(every)
         date_pattern = date_pattern or before.get("date_pattern")
         collection = building.Collection.of(listing, date_pattern, day_first)
         used = _model(model, materials, old, folder, options)
-        attributes: Json = _attributes(used) | {"tiles": tiles, "date_pattern": date_pattern}
+        attributes: Json = _attributes(used) | {"tiles": tiles, "every": every, "date_pattern": date_pattern}
 
         folder.reserve([catalogue.STORE])
         folder.write({attributes["model"]: saving.pack(used)})  # workers read it from here

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby
+from itertools import chain, groupby
 from typing import IO, Protocol, TypeVar, cast
 
 import numpy as np
@@ -13,7 +13,8 @@ from matrec_dist import files
 from matrec_dist.data.layouts import any_photos
 from matrec_dist.data.photos import Photo, Skipped
 from matrec_dist.data.sources import ArrayPhoto, BytesPhoto, Source
-from matrec_dist.data.stacks import with_pages
+from matrec_dist.data.stacks import pages_of_each
+from matrec_dist.data.video import EVERY
 from matrec_dist.errors import MatrecError, UsageError
 
 Input = files.Location | bytes | IO[bytes] | ArrayLike
@@ -25,7 +26,7 @@ Masks = Input | Iterable[Input | None] | None
 class Given:
     """A caller's inputs, once folders and lists have been read. It serves as the inputs of `read_inputs` again."""
 
-    sources: list[Source]  #: with one for each page of a stack
+    sources: list[Source]  #: with one for each page of a stack, and each frame that is used
     ruled_out: list[Skipped]  #: the files that a folder's layout already rules out
     rows: list[dict[str, str]]  #: for each source, its cells in the list that named it, if one did
 
@@ -35,13 +36,13 @@ class Given:
         return list(dict.fromkeys(name for row in self.rows for name in row))
 
 
-def sources(inputs: Inputs, masks: Masks = None) -> tuple[list[Source], list[Skipped]]:
+def sources(inputs: Inputs, masks: Masks = None, every: float = EVERY) -> tuple[list[Source], list[Skipped]]:
     """The ``sources`` and the ``ruled_out`` of `read_inputs`."""
-    given = read_inputs(inputs, masks)
+    given = read_inputs(inputs, masks, every)
     return given.sources, given.ruled_out
 
 
-def read_inputs(inputs: Inputs | Given, masks: Masks = None) -> Given:
+def read_inputs(inputs: Inputs | Given, masks: Masks = None, every: float = EVERY) -> Given:
     """The sources that a caller's inputs stand for.
 
     Parameters
@@ -50,6 +51,8 @@ def read_inputs(inputs: Inputs | Given, masks: Masks = None) -> Given:
         Paths of photos, folders and lists; arrays; image files as bytes or as open binary files. Or just one.
     masks
         One for each photo, or None for a photo that is used whole.
+    every
+        Seconds between the frames of a video that are used.
 
     Returns
     -------
@@ -75,9 +78,9 @@ def read_inputs(inputs: Inputs | Given, masks: Masks = None) -> Given:
         if len(given) != len(found):
             raise UsageError(f"there are {len(found)} photos but {len(given)} masks; give one for each")
         found = [_masked(source, mask) for source, mask in zip(found, given, strict=True)]
-    found = with_pages(found)
-    file_numbers = accumulate(int(source.page <= 1) for source in found)  # a stack's pages share its row
-    return Given(found, ruled_out, [rows[number - 1] for number in file_numbers])
+    expanded = pages_of_each(found, every)
+    shared_rows = [row for row, pages in zip(rows, expanded, strict=True) for _ in pages]
+    return Given(list(chain.from_iterable(expanded)), ruled_out, shared_rows)
 
 
 def _is_path(item: object) -> bool:

@@ -14,6 +14,7 @@ from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
 from matrec_dist.data.places import Place
 from matrec_dist.data.sources import Source
+from matrec_dist.data.video import EVERY
 from matrec_dist.errors import UNKNOWN, NoEvidence, UnreadablePhoto
 from matrec_dist.execution.runner import batch_size
 from matrec_dist.model.evidence import Answer
@@ -48,6 +49,8 @@ class Prediction:
         About 0 for a typical known photo, and above 1 for a stranger. None if the model cannot tell.
     page : int or None
         From 1, for a page of a stack.
+    time : float or None
+        In seconds, for a frame of a video.
     latitude, longitude : float or None
         In degrees, from the photo's GPS tags or a map's georeference.
     columns : dict
@@ -62,6 +65,7 @@ class Prediction:
     unreadable: bool = False
     novelty: float | None = None
     page: int | None = None
+    time: float | None = None
     latitude: float | None = None
     longitude: float | None = None
     columns: dict[str, str] = field(default_factory=dict)
@@ -97,6 +101,7 @@ class Classifier(Loaded):
         masks: Setting = None,
         min_confidence: float = 0,
         always_answer: bool = False,
+        every: float = EVERY,
         strict: bool = False,
         **where: Setting,
     ) -> Iterator[Prediction]:
@@ -105,14 +110,16 @@ class Classifier(Loaded):
         Parameters
         ----------
         inputs
-            Paths of photos, folders and CSV lists; arrays; bytes or file objects; or just one of those. An
-            iterator is answered an item at a time.
+            Paths of photos, videos, folders and CSV lists; arrays; bytes or file objects; or just one of those. An
+            iterator, such as a camera's frames, is answered an item at a time.
         masks
             One for each photo.
         min_confidence
             Below it, the label is ``unknown``.
         always_answer
             Give a stranger its likeliest class too.
+        every
+            Seconds between the frames of a video that are used; 0 uses all.
         strict
             Raise `MatrecError` at a photo that does not open.
         **where
@@ -124,7 +131,7 @@ class Classifier(Loaded):
         def predictions() -> Iterator[Prediction]:
             note_once = cache(place.progress.note)
             for portion, portion_masks in as_they_come(inputs, masks, place):
-                given = read_inputs(portion, portion_masks)
+                given = read_inputs(portion, portion_masks, every)
                 found = given.sources
                 yield from (
                     Prediction(path, UNKNOWN, problem=reason, unreadable=True) for path, reason in given.ruled_out
@@ -136,17 +143,16 @@ class Classifier(Loaded):
                         for note in finding.notes if isinstance(finding, _Finding) else ():
                             note_once(note)
                         prediction = self._prediction(source, finding, min_confidence, always_answer)
-                        yield replace(prediction, columns=row) if row else prediction
+                        yield replace(prediction, page=source.stack_page, time=source.time, columns=row)
 
         return strictly(predictions(), strict)
 
     def _prediction(
         self, source: Source, finding: _Finding | UnreadablePhoto, min_confidence: float, always_answer: bool
     ) -> Prediction:
-        page = source.page or None
         if isinstance(finding, UnreadablePhoto):
             unreadable = not isinstance(finding, NoEvidence)
-            return Prediction(source.name, UNKNOWN, problem=source.problem(finding), unreadable=unreadable, page=page)
+            return Prediction(source.name, UNKNOWN, problem=source.problem(finding), unreadable=unreadable)
         answer = finding.answer
         latitude, longitude = finding.place or (None, None)
         turned_away = answer.unknown and not always_answer
@@ -157,7 +163,6 @@ class Classifier(Loaded):
             answer.confidence,
             dict(zip(self.classes, answer.probabilities.tolist(), strict=True)),
             novelty=None if isnan(answer.novelty) else answer.novelty,
-            page=page,
             latitude=latitude,
             longitude=longitude,
         )

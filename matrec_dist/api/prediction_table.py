@@ -16,15 +16,18 @@ class PredictionTable:
     classes
         The model's.
     given
-        The photos, which decide whether there is a ``page``, and which columns are carried from a list.
+        The photos, which decide whether there is a ``page`` or a ``time``, and which columns are carried from a list.
     """
 
     def __init__(self, classes: Sequence[str], given: Given) -> None:
         self._classes = classes
-        self._has_pages = any(source.page for source in given.sources)
+        self._has_pages = any(source.stack_page for source in given.sources)
+        self._has_times = any(source.time is not None for source in given.sources)
         own = [*prediction_columns(classes), "novelty"]
         if self._has_pages:
             own.append("page")
+        if self._has_times:
+            own.append("time")
         own += PLACE
         self._carried = carried_names(given.columns, own)
         self.columns = [*own, *self._carried.values()]
@@ -36,6 +39,8 @@ class PredictionTable:
         cells.append(None if prediction.novelty is None else round(prediction.novelty, 3))
         if self._has_pages:
             cells.append(prediction.page)
+        if self._has_times:
+            cells.append(prediction.time)
         cells += [prediction.latitude, prediction.longitude]
         cells += [prediction.columns.get(name, "") for name in self._carried]
         return dict(zip(self.columns, cells, strict=True))

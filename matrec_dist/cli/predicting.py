@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matrec_dist.report.photo_table import Cell
 
 FORMS = ("csv", "geojson")
+every = click.option("--every", type=float, metavar="SECONDS", help="Between a video's frames; 0 is all.  [default: 1]")
 Result = TypeVar("Result", "Prediction", "Segmentation")
 
 
@@ -52,6 +53,7 @@ def readable(results: Iterable[Result]) -> Iterator[Result]:
 @click.option("--min-confidence", type=float, metavar="P", help="Answer 'unknown' below this probability.")
 @click.option("--always-answer", is_flag=True, help="Give a stranger its likeliest class, instead of 'unknown'.")
 @click.option("--probabilities", is_flag=True, help="A segmenter also writes each class's probabilities.")
+@every
 @options.reading
 @options.network
 @options.where
@@ -69,7 +71,7 @@ def predict(
 ) -> None:
     """Name the class of each photo, or of each pixel.
 
-    MODEL is a RUN or its model.matrec. A PATH is a photo, a folder of photos, or a CSV with a path column.
+    MODEL is a RUN or its model.matrec. A PATH is a photo, a video, a folder of them, or a CSV with a path column.
     """
     on_screen = not output and sys.stdout.isatty()
     with watching(bars=not on_screen) as progress:
@@ -104,11 +106,12 @@ def _write_rows(
 ) -> None:
     from matrec_dist.api.inputs import read_inputs
     from matrec_dist.api.prediction_table import PredictionTable
+    from matrec_dist.data.video import EVERY
 
     masks = keywords.pop("masks")
     form = format_of(output, FORMS)
     url = output_file(output, form, inputs=[classifier.url, masks, *paths])
-    given = read_inputs(paths, masks)
+    given = read_inputs(paths, masks, keywords.pop("every", EVERY))
     table = PredictionTable(classifier.classes, given)
     columns = table.columns
     rows = map(table.row, readable(classifier.stream(given, **keywords)))

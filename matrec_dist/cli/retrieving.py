@@ -5,8 +5,10 @@ import json
 import click
 
 import matrec_dist
+from matrec_dist.aliases import Json
 from matrec_dist.cli import options
 from matrec_dist.cli.destinations import destination, format_of, output_file, write_table
+from matrec_dist.cli.predicting import every
 from matrec_dist.cli.terminal import Lines, say, say_skipped, table, watching
 
 FORMS = ("table", "csv", "json", "geojson", "html")
@@ -19,6 +21,7 @@ day_order = click.option("--day-first/--month-first", default=None, help="How to
 @click.option("--model", metavar="MODEL", help="A trained model.")
 @click.option("--materials", metavar="A,B", help="With no model: names for an image-text network.")
 @click.option("--tiles", type=int, metavar="N", help="A classifier also looks at NxN tiles.  [default: 3]")
+@every
 @click.option("--date-pattern", metavar="PATTERN", help="Dates in paths, such as IMG_%d-%m-%Y.")
 @day_order
 @options.reading
@@ -29,7 +32,7 @@ day_order = click.option("--day-first/--month-first", default=None, help="How to
 def index(output: str, day_first: bool | None, **given: object) -> None:
     """Index a collection by material and date.
 
-    A PATH is a photo, a folder, or a CSV with a path column and optional date and element columns.
+    A PATH is a photo, a video, a folder, or a CSV with a path column and optional date and element columns.
     """
     with watching(output) as progress:
         made = matrec_dist.index(output=output, progress=progress, day_first=day_first, **options.given(given))
@@ -62,7 +65,7 @@ def find(form: str | None, output: str | None, like: str | None, day_first: bool
     keywords = options.given(given) | {"like": like, "day_first": day_first, "progress": Lines()}
     found = matrec_dist.find(gallery=form == "html", **keywords)
     if form == "table":
-        rows = [[row["path"], f"{row['score']:.3f}", row["date"], row["label"], f"{row['area']:.0%}"] for row in found]
+        rows = [[_named(row), f"{row['score']:.3f}", row["date"], row["label"], f"{row['area']:.0%}"] for row in found]
         table(COLUMNS, rows)
         return
     with destination(url) as stream:
@@ -72,6 +75,12 @@ def find(form: str | None, output: str | None, like: str | None, day_first: bool
             stream.write(json.dumps(found, indent=1).encode() + b"\n")
         else:
             write_table(stream, form, list(found[0] if found else COLUMNS), found)
+
+
+def _named(row: Json) -> str:
+    if row.get("time") is not None:
+        return f"{row['path']} at {row['time']} s"
+    return f"{row['path']}, page {row['page']}" if row.get("page") else row["path"]
 
 
 def _format_of(asked: str | None, output: str | None) -> str:

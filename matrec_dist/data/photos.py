@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.data import annotations, formats, tiff
+from matrec_dist.data import annotations, formats, tiff, video
 from matrec_dist.data.annotations import Annotation
 from matrec_dist.data.decoding import Picture, open_raster, require_same_shape, working_shape
 from matrec_dist.data.masks import Mask, naming
@@ -138,7 +138,7 @@ def open_photo(photo: Photo, *, whole: bool = True) -> Iterator[OpenPhoto]:
     whole
         All of it will be read. A small file is then fetched in one piece, so it cannot change while it is decoded.
     """
-    whole, listed = whole and not photo.page, bool(photo.stamp)
+    whole, listed = whole and not (photo.page or video.is_video(photo.url)), bool(photo.stamp)
     with ExitStack() as stack:
         size = photo.stamp.partition(":")[0]
         if whole and size.isdigit() and int(size) <= _SMALL_FILE:
@@ -147,7 +147,10 @@ def open_photo(photo: Photo, *, whole: bool = True) -> Iterator[OpenPhoto]:
             stream = stack.enter_context(open_file(photo.url, listed=listed, whole=whole))
         if photo.truth and photo.url.lower().endswith(".json"):  # LabelMe embeds the photo
             stream = io.BytesIO(base64.b64decode(json.load(stream)["imageData"]))
-        raster = open_raster(stream, photo.url, photo.page, _version(photo, photo.url))
+        if video.is_video(photo.url):
+            raster = video.frame_raster(photo.url, photo.stamp, photo.page or 1)
+        else:
+            raster = open_raster(stream, photo.url, photo.page, _version(photo, photo.url))
         if raster.header.ours:
             raise UnreadablePhoto("a picture that matrec made, not a photo")
         if raster.header.pages > 1 and not (photo.page or formats.may_be_tiff(photo.url)):

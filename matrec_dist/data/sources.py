@@ -1,4 +1,4 @@
-"""A source says which pixels are meant: a file, a page of a stack, an array, or a file's bytes."""
+"""A source says which pixels are meant: a file, a page of a stack, a video's frame, an array, or a file's bytes."""
 
 import io
 from abc import ABC, abstractmethod
@@ -32,12 +32,15 @@ class Source(ABC):
     Attributes
     ----------
     page
-        From 1, for a page of a stack; else 0.
+        From 1, for a page of a stack or a frame of a video; else 0.
+    time
+        In seconds, for a frame of a video.
     reader
         The rules that it is read by.
     """
 
     page: int = field(default=0, kw_only=True)
+    time: float | None = field(default=None, kw_only=True)
     reader: Reader = field(default=DEFAULT_READER, kw_only=True)
 
     if TYPE_CHECKING:
@@ -70,8 +73,15 @@ class Source(ABC):
         with self.opened() as picture:
             return picture.header
 
+    @property
+    def stack_page(self) -> int | None:
+        """Its page, as tables give it. They give a frame's time instead."""
+        return self.page if self.page and self.time is None else None
+
     def problem(self, reason: object) -> str:
-        """A reason to follow the source's name, which says which page is meant."""
+        """A reason to follow the source's name, which says which page or frame is meant."""
+        if self.time is not None:
+            return f"at {self.time} s: {reason}"
         return f"page {self.page}: {reason}" if self.page else str(reason)
 
     def read_by(self, reader: Reader) -> Self:

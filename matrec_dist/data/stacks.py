@@ -1,4 +1,4 @@
-"""A source for each page of a stack."""
+"""A source for each page of a stack, and for some frames of a video."""
 
 import io
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import IO, TypeVar
 
 from matrec_dist import files
-from matrec_dist.data import formats
+from matrec_dist.data import formats, video
 from matrec_dist.data.decoding import open_raster
 from matrec_dist.data.photos import Photo, open_file
 from matrec_dist.data.sources import BytesPhoto, Source
@@ -18,8 +18,17 @@ S = TypeVar("S", bound=Source)
 _REQUESTS_AT_ONCE = 32
 
 
-def with_pages(sources: Sequence[S]) -> list[S]:
-    """The same sources, with each stack replaced by its pages. Only the headers of TIFFs are read."""
+def with_pages(sources: Sequence[S], every: float = video.EVERY) -> list[S]:
+    """The same sources, with each stack replaced by its pages, and each video by a frame ``every`` so many seconds.
+
+    No pixels are decoded.
+    """
+    return [page for pages in pages_of_each(sources, every) for page in pages]
+
+
+def pages_of_each(sources: Sequence[S], every: float) -> list[list[S]]:
+    """`with_pages`, with a list for each source."""
+    video.check_every(every)
     places = [place for place, source in enumerate(sources) if _may_be_stack(source)]
     candidates = [sources[place] for place in places]
     if any(isinstance(source, Photo) and files.is_remote(source.url) for source in candidates):
@@ -30,8 +39,20 @@ def with_pages(sources: Sequence[S]) -> list[S]:
     found = []
     for place, source in enumerate(sources):
         count = counts.get(place, 1)
-        found += [source] if count == 1 else [replace(source, page=page) for page in range(1, count + 1)]
+        if count == 1:
+            found.append(_frames(source, every) or [source])
+        else:
+            found.append([replace(source, page=page) for page in range(1, count + 1)])
     return found
+
+
+def _frames(source: S, every: float) -> list[S]:
+    """None for what is not a whole video, or cannot be opened; the latter is named when it is read."""
+    if isinstance(source, Photo) and not source.page and video.is_video(source.url):
+        with suppress(UnreadablePhoto), open_file(source.url, listed=bool(source.stamp)):
+            chosen = video.chosen_frames(source.url, source.stamp, every)
+            return [replace(source, page=page, time=time) for page, time in chosen]
+    return []
 
 
 def _may_be_stack(source: Source) -> bool:

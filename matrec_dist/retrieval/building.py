@@ -12,6 +12,7 @@ from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing
 from matrec_dist.data.photos import READER_VERSION, Skipped
 from matrec_dist.data.reader import Reader
+from matrec_dist.data.stacks import with_pages
 from matrec_dist.data.tables import clean
 from matrec_dist.errors import MatrecError
 from matrec_dist.pipeline.scan import scan
@@ -75,7 +76,8 @@ def build(
     -------
     Catalogue, list of Skipped
     """
-    dataset = scan(work, collection.listing, reader)
+    sources = with_pages(collection.listing.photos, attributes["every"])
+    dataset = scan(work, replace(collection.listing, photos=sources, rows=[]), reader)
     for note in dataset.reading_notes():
         work.runner.progress.note(note)
     identity = [VERSION, READER_VERSION, attributes["analyst"], attributes["tiles"]]
@@ -110,6 +112,7 @@ def _photo_arrays(dataset: Dataset, collection: Collection) -> Arrays:
         "keys": np.frombuffer(bytes.fromhex("".join(dataset.keys)), np.uint8).reshape(-1, 16),
         "taken": np.fromiter(taken, np.int64),
         "pages": np.array([photo.page for photo in dataset.photos], np.int32),
+        "times": np.array([np.nan if photo.time is None else photo.time for photo in dataset.photos]),
         "place": dataset.surveys["place"],
     }
     listing = collection.listing

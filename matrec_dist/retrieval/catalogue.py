@@ -101,8 +101,13 @@ class Catalogue:
         return self.labels[self.arrays["label"][photo]]
 
     def page(self, photo: int) -> int:
-        """From 1, for a page of a stack; otherwise 0."""
+        """From 1, for a page of a stack or a frame of a video; otherwise 0."""
         return int(self.arrays["pages"][photo]) if "pages" in self.arrays else 0
+
+    def time(self, photo: int) -> float | None:
+        """In seconds, for a frame of a video."""
+        seconds = float(self.arrays["times"][photo]) if "times" in self.arrays else np.nan
+        return None if np.isnan(seconds) else seconds
 
     def stored(self, part: str, photos: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         """The photos' ``vector`` or ``map``."""

@@ -23,8 +23,8 @@ class Match(NamedTuple):
 def table_rows(catalogue: Catalogue, matches: Sequence[Match]) -> list[dict[str, Cell]]:
     """A row for each match.
 
-    After `COLUMNS` come each material's ``share_`` and ``p_``; ``page``, if the index holds a stack; the place; and
-    the columns of the list that was indexed.
+    After `COLUMNS` come each material's ``share_`` and ``p_``; ``page`` and ``time``, if the index holds a stack
+    or a video; the place; and the columns of the list that was indexed.
     """
     arrays = catalogue.arrays
     photos = [match.photo for match in matches]
@@ -41,8 +41,12 @@ def table_rows(catalogue: Catalogue, matches: Sequence[Match]) -> list[dict[str,
     if "probabilities" in arrays:
         for name, probabilities in zip(catalogue.materials, arrays["probabilities"][photos].T, strict=True):
             columns[f"p_{name}"] = probabilities.tolist()
-    if np.any(arrays.get("pages", 0)):
-        columns["page"] = [catalogue.page(photo) or None for photo in photos]
+    are_frames = np.isfinite(arrays.get("times", np.full(len(catalogue), np.nan)))
+    stack_pages = np.where(are_frames, 0, arrays.get("pages", 0))
+    if stack_pages.any():
+        columns["page"] = [int(stack_pages[photo]) or None for photo in photos]
+    if are_frames.any():
+        columns["time"] = [catalogue.time(photo) for photo in photos]
     places = arrays["place"][photos] if "place" in arrays else np.full((len(photos), 2), np.nan)
     for name, degrees in zip(PLACE, places.T, strict=True):
         columns[name] = [None if np.isnan(value) else float(value) for value in degrees]

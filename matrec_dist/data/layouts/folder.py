@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TypeVar, cast
 
 from matrec_dist import files
+from matrec_dist.data import video
 from matrec_dist.data.layouts import names
 from matrec_dist.data.tables import clean, read_text
 from matrec_dist.data.walk import File, walk
@@ -28,6 +29,7 @@ class Folder:
     shown: str  #: the path as the user knows it
     pictures: list[File]
     documents: list[File]  #: the files that end in one of `DOCUMENT_SUFFIXES`
+    videos: list[File] = field(default_factory=list)
     _parsed: dict[str, object] = field(default_factory=dict)
     _findings: dict[object, object] = field(default_factory=dict)
 
@@ -35,9 +37,13 @@ class Folder:
     def walked(cls, url: str, shown: str) -> "Folder":
         """Walk the folder at ``url``."""
         folder = cls(url, shown, [], [])
-        for file in walk(url, also=DOCUMENT_SUFFIXES):
-            kind = folder.documents if file.suffix in DOCUMENT_SUFFIXES else folder.pictures
-            kind.append(file)
+        for file in walk(url, also=(*DOCUMENT_SUFFIXES, *video.SUFFIXES)):
+            if file.suffix in DOCUMENT_SUFFIXES:
+                folder.documents.append(file)
+            elif file.suffix in video.SUFFIXES:
+                folder.videos.append(file)
+            else:
+                folder.pictures.append(file)
         return folder
 
     def name_of(self, file: File) -> str:

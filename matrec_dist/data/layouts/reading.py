@@ -121,11 +121,16 @@ def any_photos(paths: Iterable[files.Location]) -> Listing:
 
 
 def _photos_in(folder: Folder) -> Listing:
-    """Label pictures that a legend explains are neither photos nor masks."""
+    """Label pictures that a legend explains are neither photos nor masks. Videos come last."""
+    stills = {(file.folders, file.stem) for file in folder.pictures}
+    # An iPhone saves a moment of video beside each Live Photo.
+    videos = [file for file in folder.videos if file.suffix != ".mov" or (file.folders, file.stem) not in stills]
     labels = paired.explained_labels(folder) | voc.label_pictures(folder)
     if labels:
         folder = Folder(folder.url, folder.shown, [file for file in folder.pictures if file not in labels], [])
-    return class_folders.unlabelled(folder)
+    listing = class_folders.unlabelled(folder)
+    listing.photos += [Photo(file.url, folder.name_of(file), file.stamp) for file in videos]
+    return listing
 
 
 def _is_list(url: str) -> bool:
