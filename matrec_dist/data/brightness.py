@@ -95,6 +95,12 @@ def suits(known: Range, values: np.ndarray) -> bool:
     return not (known[1] >= 255 and low >= -1 and high <= 2)
 
 
+def is_far_outside(known: Range, extents: np.ndarray) -> bool:
+    """Whether any of the ``(n, 2)`` extents ends beyond twice the range, or within its lowest 3%."""
+    highest = (extents[:, 1] - known[0]) / (known[1] - known[0])
+    return bool(((highest > 2) | (highest < 0.03)).any())
+
+
 def stepped_range(parts: Iterable[np.ndarray]) -> Range | None:
     """The rule of reader 1, from all of a picture's values; nothing for values that it refused.
 

@@ -59,8 +59,13 @@ class Dataset:
 
     def reading_notes(self) -> list[str]:
         """The choices that reading these photos takes, for want of a setting."""
-        own_range = bool(self.surveys["own_range"].any()) and not self.reader.range
-        return list(self.reader.notes(own_range=own_range, spare_bands=bool(self.surveys["spare_bands"].any())))
+        known, unstated = self.reader.range, self.surveys["extent"][self.surveys["own_range"]]
+        notes = self.reader.notes(
+            own_range=len(unstated) > 0 and known is None,
+            spare_bands=bool(self.surveys["spare_bands"].any()),
+            out_of_range=known is not None and brightness.is_far_outside(known, unstated),
+        )
+        return list(notes)
 
     @cached_property
     def classes(self) -> list[str]:

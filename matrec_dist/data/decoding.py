@@ -298,7 +298,9 @@ class Picture:
     @property
     def notes(self) -> tuple[str, ...]:
         """The choices that were made for want of a setting."""
-        return self.reader.notes(own_range=self.needs_range, spare_bands=self.has_spare_bands)
+        by_model = self.header.deep and self._known_range == self.reader.range and not self.needs_range
+        far = by_model and brightness.is_far_outside(self.range, np.array([brightness.extent(self._shown_sample)]))
+        return self.reader.notes(own_range=self.needs_range, spare_bands=self.has_spare_bands, out_of_range=far)
 
 
 def _as_first_read(header: Header) -> Header:

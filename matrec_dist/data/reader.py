@@ -51,11 +51,17 @@ class Reader(BaseModel):
     range: Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(rising)] | None = None
     range_given: bool = False
 
-    def notes(self, *, own_range: bool, spare_bands: bool) -> tuple[str, ...]:
-        """What to tell the user if some pictures' ranges or bands were left to chance."""
+    def notes(self, *, own_range: bool, spare_bands: bool, out_of_range: bool) -> tuple[str, ...]:
+        """What to tell the user if some pictures' ranges or bands were left to chance, or the range does not fit."""
         notes = [_SPARE_BANDS] if spare_bands else []
         if own_range:
             notes.append(_OLD_READER if self.version == 1 else _OWN_RANGE)
+        if out_of_range and self.range and not self.range_given:
+            black, white = self.range
+            notes.append(
+                f"some pictures lie far outside the model's range of {black:g} to {white:g}, and come out nearly white "
+                "or black; if they are on another scale, give theirs with --set range=BLACK,WHITE"
+            )
         return tuple(notes)
 
     def overridden(self, bands: Sequence[int], range: Sequence[float]) -> "Reader":

@@ -183,6 +183,12 @@ def test_a_models_range_spares_pictures_on_another_scale():
         assert error(ArrayPhoto(same, reader=Reader(range=(0, 4095))).read(512), RGB) == 0
 
 
+def test_a_picture_far_outside_the_models_range_gets_a_note():
+    notes = [ArrayPhoto(GREY * np.uint16(gain), reader=Reader(range=(0, 4095))).load(64).notes for gain in (16, 200)]
+    assert notes[0] == ()
+    assert "0 to 4095" in notes[1][0]
+
+
 def test_the_common_range_follows_most_pictures():
     assert brightness.common_range(np.array([[10, 900], [40, 3900]] * 5)) == (0, 4095)
     assert brightness.common_range(np.array([[0, 2500]] * 20 + [[0, 65535]])) == (0, 5000)
