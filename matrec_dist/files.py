@@ -207,13 +207,13 @@ def remove(url: str) -> None:
 class _Draft:
     """A file that is being written, and that no reader sees until it is committed."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, folder: str) -> None:
         self.url = url
-        self.path = join(parent(url), f".{uuid.uuid4().hex}.partial")
+        self.path = join(folder, f".{uuid.uuid4().hex}.partial")
         if is_remote(url):
             self.stream = filesystem(url).open(url, "wb", autocommit=False)
         else:
-            os.makedirs(parent(url), exist_ok=True)
+            os.makedirs(folder, exist_ok=True)
             self.stream = open(self.path, "wb")  # noqa: SIM115
 
     def commit(self) -> None:
@@ -234,15 +234,16 @@ class _Draft:
 
 
 @contextmanager
-def replacing(*urls: str) -> Iterator[list[IO[bytes]]]:
+def replacing(*urls: str, drafts_in: str | None = None) -> Iterator[list[IO[bytes]]]:
     """Streams whose files appear whole, once all are written; after an error, none appears.
 
     This replaces whatever is there. A place that the user named goes through `matrec_dist.outputs` first.
+    Meanwhile the files lie beside their places, or in ``drafts_in``, a folder below those.
     """
     drafts: list[_Draft] = []
     try:
         for url in urls:
-            drafts.append(_Draft(url))
+            drafts.append(_Draft(url, drafts_in or parent(url)))
         yield [draft.stream for draft in drafts]
         for draft in drafts:
             draft.stream.close()

@@ -86,6 +86,11 @@ def _findings(model: Model, batch: Sequence[Source]) -> list[_Finding | Unreadab
     ]
 
 
+def usual_batch(count: int) -> int:
+    """How many of ``count`` photos are answered together."""
+    return max(8, batch_size(count))
+
+
 @dataclass
 class Classifier(Loaded):
     """A trained model that names each photo's class or classes."""
@@ -103,6 +108,7 @@ class Classifier(Loaded):
         always_answer: bool = False,
         every: float = EVERY,
         strict: bool = False,
+        batch: int | None = None,
         **where: Setting,
     ) -> Iterator[Prediction]:
         """Yield each photo's `Prediction` as it comes.
@@ -122,6 +128,8 @@ class Classifier(Loaded):
             Seconds between the frames of a video that are used; 0 uses all.
         strict
             Raise `MatrecError` at a photo that does not open.
+        batch
+            How many photos are answered together, on which the probabilities' last digits can depend.
         **where
             ``workers``, ``scheduler``, ``cluster`` and ``progress``.
         """
@@ -137,7 +145,7 @@ class Classifier(Loaded):
                     Prediction(path, UNKNOWN, problem=reason, unreadable=True) for path, reason in given.ruled_out
                 )
                 with place.runner(found, self.needs()) as runner:
-                    size = max(8, batch_size(len(found)))
+                    size = batch or usual_batch(len(found))
                     findings = runner.map_batches("predicting", self.task(_findings), found, size)
                     for finding, source, row in zip(findings, found, given.rows, strict=True):
                         for note in finding.notes if isinstance(finding, _Finding) else ():

@@ -32,6 +32,14 @@ class PredictionTable:
         self._carried = carried_names(given.columns, own)
         self.columns = [*own, *self._carried.values()]
 
+    @property
+    def types(self) -> dict[str, type]:
+        """Each column's. A list's own columns stay text."""
+        types: dict[str, type] = dict.fromkeys(self.columns, float)
+        if self._has_pages:
+            types["page"] = int
+        return types | dict.fromkeys(["path", "label", *self._carried.values()], str)
+
     def row(self, prediction: Prediction) -> dict[str, Cell]:
         """A cell for each of ``columns``; None where there is no value."""
         cells: list[Cell] = [prediction.path, prediction.label, prediction.confidence]

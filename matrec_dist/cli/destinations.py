@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matrec_dist.report.photo_table import Row
 
 SUFFIXES = {"csv": (".csv",), "json": (".json",), "geojson": (".geojson", ".json"), "html": (".html", ".htm")}
+SUFFIXES["parquet"] = (".parquet", ".pq")
 
 
 def format_of(output: str | None, formats: Iterable[str]) -> str:
@@ -30,14 +31,14 @@ def output_file(output: str | None, form: str, inputs: Iterable[str | None]) -> 
 
 
 @contextmanager
-def destination(url: str | None) -> Iterator[IO[bytes]]:
+def destination(url: str | None, drafts_in: str | None = None) -> Iterator[IO[bytes]]:
     """A stream to what `output_file` returned."""
     from matrec_dist import files
 
     if url is None:
         yield sys.stdout.buffer
     else:
-        with files.replacing(url) as (stream,):
+        with files.replacing(url, drafts_in=drafts_in) as (stream,):
             yield stream
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matrec_dist.api.segmenting import Segmentation
     from matrec_dist.report.photo_table import Cell
 
-FORMS = ("csv", "geojson")
+FORMS = ("csv", "geojson", "parquet")
 every = click.option("--every", type=float, metavar="SECONDS", help="Between a video's frames; 0 is all.  [default: 1]")
 Result = TypeVar("Result", "Prediction", "Segmentation")
 
@@ -106,20 +106,30 @@ def _write_rows(
 ) -> None:
     from matrec_dist.api.inputs import read_inputs
     from matrec_dist.api.prediction_table import PredictionTable
+    from matrec_dist.api.resuming import journal
     from matrec_dist.data.video import EVERY
+    from matrec_dist.report.photo_table import write_as_parquet
 
     masks = keywords.pop("masks")
     form = format_of(output, FORMS)
     url = output_file(output, form, inputs=[classifier.url, masks, *paths])
     given = read_inputs(paths, masks, keywords.pop("every", EVERY))
     table = PredictionTable(classifier.classes, given)
-    columns = table.columns
-    rows = map(table.row, readable(classifier.stream(given, **keywords)))
-    if on_screen:
-        columns = list(map(printable, columns))
-        rows = map(_printable_row, rows)
-    with destination(url) as stream:
-        write_table(stream, form, columns, rows)
+    if url is None:
+        columns = table.columns
+        rows = map(table.row, readable(classifier.stream(given, **keywords)))
+        if on_screen:
+            columns = list(map(printable, columns))
+            rows = map(_printable_row, rows)
+        with destination(None) as stream:
+            write_table(stream, form, columns, rows)
+        return
+    with journal(url, classifier, given, keywords) as kept, destination(url, kept.folder) as stream:
+        rows = map(table.row, readable(kept.predictions()))
+        if form == "parquet":
+            write_as_parquet(stream, table.types, rows)
+        else:
+            write_table(stream, form, table.columns, rows)
 
 
 def _printable_row(row: dict[str, Cell]) -> dict[str, Cell]:

@@ -7,8 +7,9 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import lru_cache
+from operator import attrgetter
 from typing import IO, NamedTuple
 
 import cv2
@@ -66,6 +67,10 @@ class Photo(Source):
     truth: Annotation | None = None  #: its pixels' labels, for segmentation
     scanned: Scanned | None = field(default=None, kw_only=True)
 
+    def __getstate__(self) -> tuple[object, ...]:
+        """What `dataclass` would pickle, several times sooner: the driver sends out every photo."""
+        return _FIELD_VALUES(self)
+
     @contextmanager
     def opened(self) -> Iterator[Picture]:
         with open_photo(self, whole=False) as held:
@@ -86,6 +91,9 @@ class Photo(Source):
         """For a picture of it, where the exact pixels do not matter."""
         with open_photo(self) as held:
             return held.picture.whole(size)
+
+
+_FIELD_VALUES = attrgetter(*(own.name for own in fields(Photo)))
 
 
 class OpenPhoto(NamedTuple):
