@@ -46,9 +46,7 @@ def readable(results: Iterable[Result]) -> Iterator[Result]:
 @options.command
 @options.path("model")
 @options.path("paths", nargs=-1, required=True, metavar="PATH...")
-@options.output(
-    "FILE|DIR", "A .csv or .geojson file, or a folder for a segmenter's pictures.  [default: standard output]"
-)
+@options.output("FILE|DIR", "A .csv, .parquet or .geojson file, or a segmenter's folder.  [default: standard output]")
 @click.option("--mask", "masks", metavar="FILE", help="The mask of a single photo.")
 @click.option("--min-confidence", type=float, metavar="P", help="Answer 'unknown' below this probability.")
 @click.option("--always-answer", is_flag=True, help="Give a stranger its likeliest class, instead of 'unknown'.")

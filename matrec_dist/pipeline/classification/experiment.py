@@ -31,7 +31,8 @@ from matrec_dist.tasks.base import Examples, PhotoTask, Task
 
 OVERLAP_FROM = 8000  # photos that no candidate is judged on
 NOVELTY_PHOTOS = 500  # that show what is usual; up to four times as many where there are many classes
-FEW_PHOTOS, FINE_FOLDS = 150, 8  # so few are calibrated in more folds, whose classifiers are more like the final one
+# With so few photos a class, calibration takes more folds, whose classifiers are more like the final one.
+FEW_PHOTOS, FINE_FOLDS = 15, 8
 WEAK_SEPARATION = 0.75  # the area under the ROC curve below which novelty says little
 
 #: A split's columns, by their branch's key and by the fold, for a dictionary that each fold fits for itself.
@@ -92,7 +93,8 @@ def _encode(
 
 def _calibration_roles(examples: Examples, split: Split, plan: Plan, roles: np.ndarray, number: int) -> np.ndarray:
     """The split's roles or, for a few photos, finer folds. A dictionary that learns from labels has no such folds."""
-    fine_enough = len(split.train) > FEW_PHOTOS or plan.protocol.validation_folds >= FINE_FOLDS
+    many = len(split.train) > FEW_PHOTOS * len(examples.classes)
+    fine_enough = many or plan.protocol.validation_folds >= FINE_FOLDS
     if fine_enough or any(branch.coder.uses_labels for branch in plan.branches):
         return roles
     return protocol.assign_roles(
