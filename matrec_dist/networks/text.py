@@ -13,7 +13,6 @@ from matrec_dist.networks.architecture import text_architecture
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
-    from tokenizers import Tokenizer
 
 TEMPLATES = ("a photo of {}.", "a close-up photo of {}.", "a photo of something made of {}.", "{} texture.")
 TOKENIZER = ("tokenizer.json", "tokenizer_config.json")
@@ -29,9 +28,7 @@ class TextTower:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """``(texts, dims)`` unit vectors. Only the rows of the token table that they use are read."""
-        encodings = self._tokenizer.encode_batch([text.lower() for text in texts])
-        ids = np.array([encoding.ids for encoding in encodings])
-        used, places = np.unique(ids, return_inverse=True)
+        used, places = np.unique(self._token_ids([text.lower() for text in texts]), return_inverse=True)
         embeddings = self.network.tensor(TOKEN_TABLE, rows=used.tolist())[places]
         return self._session.run(["pooled"], {"embeddings": embeddings})[0]
 
@@ -39,17 +36,16 @@ class TextTower:
     def _session(self) -> "InferenceSession":
         return runtime.open_session(self.architecture, "text", self.precision, "cpu", runtime.allowed_threads())
 
-    @cached_property
-    def _tokenizer(self) -> "Tokenizer":
+    def _token_ids(self, texts: Sequence[str]) -> np.ndarray:
         """SigLIP was trained on texts padded to one length, and reads its answer from the last token."""
-        from tokenizers import Tokenizer
+        from matrec_dist.networks.vocabulary import tokenizer_for
 
-        tokenizer = Tokenizer.from_file(str(self.network.folder / TOKENIZER[0]))
+        tokenizer = tokenizer_for(texts, self.network.folder / TOKENIZER[0])
         padding = weights.read_json(self.network.folder / TOKENIZER[1])["pad_token"]
         length = len(self.architecture.positions())
         tokenizer.enable_truncation(length)
         tokenizer.enable_padding(length=length, pad_id=tokenizer.token_to_id(padding), pad_token=padding)
-        return tokenizer
+        return np.array([tokenizer.encode(text).ids for text in texts])
 
 
 def embed_phrases(phrases: Sequence[str], network: str, checksum: str = "", precision: str = "int8") -> np.ndarray:

@@ -90,11 +90,11 @@ def find(name: str, checksum: str = "", also: Sequence[str] = ()) -> Network:
     if family not in FAMILIES:
         raise MatrecError(f"{name} is a {family} network; choose one of SigLIP, DINOv2 or ViT")
 
-    hashes = [_sha256(file) for file in [*sorted(folder.glob("*.safetensors")), folder / "config.json"]]
+    hashes = [file_checksum(file) for file in [*sorted(folder.glob("*.safetensors")), folder / "config.json"]]
     if checksum == _joined(hashes):
         return Network(folder, checksum, preprocessed=False)
     _require(folder, [PREPROCESSING])
-    found = _joined([*hashes, _sha256(folder / PREPROCESSING)])
+    found = _joined([*hashes, file_checksum(folder / PREPROCESSING)])
     if checksum and found != checksum:
         raise MatrecError(
             f"{name} has other weights ({found[:12]}) than those needed ({checksum[:12]}); "
@@ -133,7 +133,8 @@ def _joined(hashes: Sequence[str]) -> str:
     return hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 
-def _sha256(file: Path) -> str:
+def file_checksum(file: Path) -> str:
+    """A file's SHA-256."""
     file = file.resolve()
     if file.parent.name == "blobs" and len(file.name) == 64:  # the hub's cache names large files by it
         return file.name

@@ -74,7 +74,7 @@ def test_siglips_vectors_equal_transformers_whole_and_masked():
 
 
 def test_siglips_texts_equal_transformers():
-    texts = ["Rusty steel.", "béton armé 混凝土", "far too long " * 40]
+    texts = ["Rusty steel.", "béton armé 混凝土", "far too long " * 40, "a <eos>  b\n\U000f0001\0 🧱"]
     tokenizer = transformers.AutoTokenizer.from_pretrained(IMAGE_TEXT)
     ids = tokenizer([one.lower() for one in texts], padding="max_length", max_length=64, truncation=True)["input_ids"]
     with torch.inference_mode():
