@@ -79,6 +79,11 @@ def image_tower(network: str, checksum: str, device: str, precision: str) -> Ima
         return _image_tower(network, checksum, device, precision, runtime.allowed_threads())
 
 
+def unload_towers() -> None:
+    """Free the memory of the towers that nobody is using."""
+    _image_tower.cache_clear()
+
+
 @lru_cache(maxsize=8)
 def grid_positions(tower: Architecture, rows: int, columns: int) -> np.ndarray:
     """``(rows * columns, width)`` position embeddings, resampled from the stored square as the network's authors do."""

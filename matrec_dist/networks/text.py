@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from matrec_dist.errors import UsageError
-from matrec_dist.networks import cache, runtime, weights
+from matrec_dist.networks import cache, images, runtime, weights
 from matrec_dist.networks.architecture import text_architecture
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class TextTower:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """``(texts, dims)`` unit vectors. Only the rows of the token table that they use are read."""
+        images.unload_towers()  # so that a worker holds one tower at a time; they load again in a moment
         used, places = np.unique(self._token_ids([text.lower() for text in texts]), return_inverse=True)
         embeddings = self.network.tensor(TOKEN_TABLE, rows=used.tolist())[places]
         return self._session.run(["pooled"], {"embeddings": embeddings})[0]

@@ -69,7 +69,8 @@ def _substrings(texts: Sequence[str], tokenizer: Tokenizer, longest: int) -> lis
 
 def _write_tables(file: Path, folder: Path) -> None:
     content = {"json": file.read_bytes()}
-    with closing(sqlite3.connect(folder / DATABASE)) as database:
+    # A cached statement would keep its copy of the file.
+    with closing(sqlite3.connect(folder / DATABASE, cached_statements=0)) as database:
         try:
             for statement in TABLES:
                 database.execute(statement.replace(":json", "CAST(:json AS TEXT)"), content)
