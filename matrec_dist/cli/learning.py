@@ -52,6 +52,7 @@ def _print_figures(results: Json) -> None:
         out("accuracy  untested")
     elif results["task"] == "pixels":
         out(f"mean IoU  {results['mean_iou']:.1%} on {tested}")
+        out(f"weakest   {_weakest_classes(results)}")
         out(f"accuracy  {_accuracy(results)} of their pixels; class mean {results['mean_class_accuracy']:.1%}")
     elif results["task"] == "labels":
         out(f"macro F1  {results['macro_f1']:.1%} on {tested}; micro F1 {results['micro_f1']:.1%}")
@@ -62,6 +63,12 @@ def _print_figures(results: Json) -> None:
     if results.get("turned_away"):
         out(f"unknown   predict would turn away {results['turned_away']:.1%} of them; --always-answer stops that")
     out(f"features  {' + '.join(results['features'])}")
+
+
+def _weakest_classes(results: Json) -> str:
+    pairs = zip(results["iou"], results["classes"], strict=True)
+    ranked = sorted((iou, name) for iou, name in pairs if iou is not None)
+    return ", ".join(f"{name} {iou:.1%}" for iou, name in ranked[:3])
 
 
 def _accuracy(results: Json) -> str:

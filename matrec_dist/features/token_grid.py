@@ -69,14 +69,16 @@ def token_grid(
         The rows and columns of pixels whose tokens matter; all, by default. Windows that miss them are not run.
     """
     rows, columns = part or (range(rgb.shape[0]), range(rgb.shape[1]))
-    whole = cv2.copyMakeBorder(rgb, 0, -rgb.shape[0] % pitch, 0, -rgb.shape[1] % pitch, cv2.BORDER_REFLECT_101)
-    height, width = whole.shape[0] // pitch, whole.shape[1] // pitch
+    height, width = -(-rgb.shape[0] // pitch), -(-rgb.shape[1] // pitch)
     values = None
     for (top, down), (left, across) in product(
         _windows(height, stride, rows, pitch), _windows(width, stride, columns, pitch)
     ):
         bottom, right = top + len(down), left + len(across)
-        tokens = tokenise(whole[top * pitch : bottom * pitch, left * pitch : right * pitch], len(down), len(across))
+        window = rgb[top * pitch : bottom * pitch, left * pitch : right * pitch]
+        below, beside = -window.shape[0] % pitch, -window.shape[1] % pitch
+        filled = cv2.copyMakeBorder(window, 0, below, 0, beside, cv2.BORDER_REFLECT_101)
+        tokens = tokenise(filled, len(down), len(across))
         if values is None:
             values = np.zeros((height, width, tokens.shape[2]), np.float32)
         values[top:bottom, left:right] += tokens * np.outer(down, across)[..., None]

@@ -2,6 +2,7 @@
 
 from matrec_dist.learners.alda import ALDA
 from matrec_dist.learners.base import Classifier
+from matrec_dist.learners.cascade import PixelHead
 from matrec_dist.learners.nbnn import NBNN
 from matrec_dist.learners.neighbours import NearestNeighbours
 from matrec_dist.learners.ridge import Ridge
@@ -17,4 +18,4 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
     "nn": NearestNeighbours,
     "nbnn": NBNN,
 }
-SEGMENTERS: dict[str, type[Segmenter]] = {"forests": STF, "tokens": TokenClassifier}
+SEGMENTERS: dict[str, type[Segmenter]] = {"forests": STF, "heads": PixelHead, "tokens": TokenClassifier}

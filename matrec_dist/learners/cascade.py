@@ -22,19 +22,22 @@ from matrec_dist.features.token_grid import TokenGrid, token_grid
 from matrec_dist.kernels.options import kernel
 from matrec_dist.learners.head import UNITS, Head, Rows
 from matrec_dist.learners.perceptron import Perceptron
+from matrec_dist.learners.segmenter import Labelled, Segmenter
 
-MARGIN = 128  #: pixels round a window, beyond which the image has next to no effect on it
+MARGIN = 160  #: pixels round a window, beyond which the image has next to no effect on it
 
 #: From pixels, the rows and columns of tokens wanted, and the blocks to take them from, to the tokens.
 Network = Callable[[np.ndarray, int, int, Sequence[int]], np.ndarray]
 
 
 @dataclass
-class PixelHead:
+class PixelHead(Segmenter):
     """The settings of a cascade.
 
     Parameters
     ----------
+    reduce
+        Learn at this fraction of the photos' resolution, such as 2 for half; 0 leaves it to validation.
     context
         Heads at half resolution that come before the last.
     units
@@ -45,10 +48,12 @@ class PixelHead:
         Of training, for each head; 0 follows the number of classes.
     """
 
+    reduce: Annotated[float, Interval(ge=0, le=64)] = 0
     context: Annotated[int, Interval(ge=0, le=4)] = 1
     units: Annotated[int, Interval(ge=0, le=256), MultipleOf(UNITS)] = 0
     pixels: Annotated[int, Interval(ge=1000, le=500_000)] = 160_000
     steps: Annotated[int, Interval(ge=0, le=1_000_000)] = 0
+    accepts = ("descriptors",)
 
     def widths(self, classes: int) -> tuple[int, int, int]:
         """Of a head's three layers."""
@@ -57,7 +62,7 @@ class PixelHead:
 
     def steps_for(self, classes: int) -> int:
         """Of training."""
-        return self.steps or int(np.clip(500 * classes, 6000, 12_000))
+        return self.steps or int(np.clip(300 * classes, 6000, 12_000))
 
 
 class TokenPlan(NamedTuple):
@@ -66,13 +71,6 @@ class TokenPlan(NamedTuple):
     pitch: int  #: pixels from one token to the next
     stride: int  #: tokens from one of the network's windows to the next
     blocks: tuple[int, ...]
-
-
-class Labelled(NamedTuple):
-    """Part of an image, pixel by pixel."""
-
-    labels: np.ndarray  #: ``(rows, columns)`` uint8
-    probabilities: np.ndarray  #: ``(rows, columns, classes)`` float32
 
 
 class Cascade:
@@ -111,7 +109,7 @@ class Cascade:
         """The pixels that `label` needs on each side of a part, a multiple of `alignment`."""
         return -(-MARGIN // self.alignment) * self.alignment
 
-    def label(self, rgb: np.ndarray, rows: range, columns: range, network: Network | None = None) -> Labelled:
+    def label(self, rgb: np.ndarray, rows: range, columns: range, tokens: TokenGrid | None = None) -> Labelled:
         """Label part of a window.
 
         Parameters
@@ -120,34 +118,37 @@ class Cascade:
             ``(height, width, 3)`` uint8.
         rows, columns
             The part.
-        network
-            Needed if there is a `plan`.
+        tokens
+            From `token_sums`, for a part that holds this one.
         """
         top, left = (max(0, part.start - MARGIN) // bank.ALIGNMENT * bank.ALIGNMENT for part in (rows, columns))
         measures = Measures(rgb[top : rows.stop + MARGIN, left : columns.stop + MARGIN], self.colour, self._planes)
         for head in self._context_heads:
             measures.add_context(head)
-        tokens = None
-        if self.plan:
-            assert network is not None
-            grid = token_grid(rgb, partial(self._token_sums, network), *self.plan[:2], (rows, columns))
-            tokens = partial(_at_half_resolution, grid, top, left + 2 * np.arange(measures.levels[1].shape[1] + 1))
+        half_columns = left + 2 * np.arange(measures.levels[1].shape[1] + 1)
+        token_rows = partial(_at_half_resolution, tokens, top, half_columns) if tokens else None
         labels = np.empty((len(rows), len(columns)), np.uint8)
         probabilities = np.empty((len(rows), len(self.shifts), len(columns)), np.float32)
         own_rows, own_columns = (
             range(rows.start - top, rows.stop - top),
             range(columns.start - left, columns.stop - left),
         )
-        for first, scores in measures.strips(self._head, own_rows, own_columns, tokens):
+        for first, scores in measures.strips(self._head, own_rows, own_columns, token_rows):
             strip = slice(first - own_rows.start, first - own_rows.start + len(scores))
             _choose(scores, self.shifts, labels[strip])
             probabilities[strip] = softmax(scores)
         return Labelled(labels, probabilities.transpose(0, 2, 1))
 
-    def _token_sums(self, network: Network, pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    def token_sums(self, rgb: np.ndarray, rows: range, columns: range, network: Network) -> TokenGrid:
+        """The tokens' share of the last head's first layer, on their own grid, as far as a part needs it."""
         assert self.plan is not None
-        tokens = network(pixels, rows, columns, self.plan.blocks)
-        return (tokens.reshape(rows * columns, -1) @ self._head.token_weights).reshape(rows, columns, -1)
+        pitch, stride, blocks = self.plan
+
+        def sums(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
+            tokens = network(pixels, down, across, blocks).reshape(down * across, -1)
+            return (tokens @ self._head.token_weights).reshape(down, across, -1)
+
+        return token_grid(rgb, sums, pitch, stride, (rows, columns))
 
 
 def _at_half_resolution(grid: TokenGrid, top: int, columns: np.ndarray, first: int, end: int) -> np.ndarray:

@@ -31,10 +31,10 @@ HELD_SQUARE, HELD_EVERY = 48, 5  # without validation images, one in so many squ
 
 
 class Fitted(NamedTuple):
-    """A cascade, and its mean IoU on the pixels that it was tuned on."""
+    """A cascade, and how good it is."""
 
     cascade: Cascade
-    mean_iou: float
+    ious: np.ndarray  #: each class's, on pixels that it did not learn from; NaN where there were none
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,11 @@ class _Training:
     def plain_rows(self, examples: Sequence[Example]) -> _Rows:
         """All the points of unaltered examples."""
         measures = [self.measured(example.rgb).at(example.points.places, 0) for example in examples]
-        return _Rows(np.concatenate(measures), _joined([e.points for e in examples]), _starts(examples))
+        return _Rows(np.concatenate(measures), Points.joined([e.points for e in examples]), _starts(examples))
 
     def drawn_rows(self, examples: Sequence[Example], level: int) -> _Rows:
         """Points drawn for rare classes and boundaries, in fresh views, for a head on a level of the pyramid."""
-        points, starts = _joined([example.points for example in examples]), _starts(examples)
+        points, starts = Points.joined([example.points for example in examples]), _starts(examples)
         sizes = np.bincount(points.labels, points.weights)
         appeal = points.weights * sizes[points.labels] ** -0.5 * np.where(points.on_boundary, BOUNDARY_BOOST, 1)
         chosen = draw_evenly(appeal, self.settings.pixels, self.rng)
@@ -150,34 +150,31 @@ def fit_cascade(
     rounds = settings.context if classes <= MOST_CONTEXT_CLASSES else 0
     planes = context_planes(classes) if rounds else 0
     training = _Training(settings, classes, colour, planes, np.random.default_rng(seed), [])
+    learning, judged_examples, is_held_out = (examples, validation, True) if validation else _held_out(examples)
     for _ in range(rounds):
-        training.add_context_head(examples)
-    rows = training.drawn_rows(examples, level=0)
-    judged_examples, learning = (validation, slice(None)) if validation else _held_out(examples, rows)
-    judged = training.plain_rows(judged_examples)
-    shares = _labelled_shares(examples, classes)
-    biases = _sampling_biases(shares, rows.points.labels)
+        training.add_context_head(learning)
+    rows, judged = training.drawn_rows(learning, level=0), training.plain_rows(judged_examples)
+    biases = _sampling_biases(_labelled_shares(learning, classes), rows.points.labels)
 
-    best = None
-    for tokens in _projections(examples, judged_examples, plans):
-        last = training.train(rows.measures[learning], rows.tokens(tokens.own)[learning], rows.points.labels[learning])
-        scored = decision.Scored(judged.scores(last, tokens.judged), judged.points.labels, judged.points.weights)
-        tuning = decision.tune(scored, biases)
-        if best is None or tuning.mean_iou > best[2].mean_iou + AS_GOOD:
-            best = last, tokens, tuning
-    assert best is not None
-    last, tokens, tuning = best
-    if not validation:
+    trials = []
+    for tokens in _projections(learning, judged_examples, plans):
         last = training.train(rows.measures, rows.tokens(tokens.own), rows.points.labels)
+        scored = decision.Scored(judged.scores(last, tokens.judged), judged.points.labels, judged.points.weights)
+        trials.append((last, tokens.plan, tokens.projection, decision.tune(scored, biases)))
+    merits = np.array([np.nanmean(tuning.ious) for *_, tuning in trials])
+    last, plan, projection, tuning = trials[np.flatnonzero(merits >= merits.max() - AS_GOOD)[0]]
+
+    shares, grids = _labelled_shares(examples, classes), _projected(examples, plan, projection)
+    if learning is not examples:
+        rows = training.drawn_rows(examples, level=0)
+        last = training.train(rows.measures, rows.tokens(grids), rows.points.labels)
+        earlier, biases = biases, _sampling_biases(shares, rows.points.labels)
+        tuning = tuning._replace(biases=tuning.biases - earlier + biases)
     if strokes:
         anywhere = training.plain_rows([_evenly_sampled(example, len(examples), training.rng) for example in examples])
-        tuning = decision.for_strokes(tuning, biases, anywhere.scores(last, tokens.own), shares)
-    last = _folded(last, tokens.projection, tuning)
-    return Fitted(Cascade(colour, training.context, last, tuning.shifts, tokens.plan), tuning.mean_iou)
-
-
-def _joined(parts: Sequence[Points]) -> Points:
-    return Points(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+        tuning = decision.for_strokes(tuning, biases, anywhere.scores(last, grids), shares)
+    cascade = Cascade(colour, training.context, _folded(last, projection, tuning), tuning.shifts, plan)
+    return Fitted(cascade, tuning.ious if is_held_out else np.full(classes, np.nan))
 
 
 def _starts(examples: Sequence[Example]) -> np.ndarray:
@@ -189,20 +186,19 @@ def _is_coloured(rgb: np.ndarray) -> bool:
     return bool(np.mean(np.ptp(rgb[::4, ::4], axis=2) > 2) > 0.02)
 
 
-def _held_out(examples: Sequence[Example], rows: _Rows) -> tuple[list[Example], np.ndarray]:
-    """The examples with their held-out points alone, and which of the rows are not held out.
+def _held_out(examples: Sequence[Example]) -> tuple[Sequence[Example], Sequence[Example], bool]:
+    """The examples with the points to learn from, and with those of held-out squares; and whether there are any.
 
-    If that would leave a class with nothing to learn from, the same points serve both ends.
+    A class that those squares hold most of is not held out. Where nothing is, all the points serve both ends.
     """
-
-    def held(points: Points) -> np.ndarray:
-        squares = (points.places // HELD_SQUARE).astype(np.int64)
-        return (squares[:, 0] + 2 * squares[:, 1]) % HELD_EVERY == 1
-
-    learning, labels = ~held(rows.points), rows.points.labels
-    if learning.all() or len(np.unique(labels[learning])) < len(np.unique(labels)):
-        return list(examples), np.ones(len(labels), bool)
-    return [example.with_points(held(example.points)) for example in examples], learning
+    points, starts = Points.joined([example.points for example in examples]), _starts(examples)
+    squares = (points.places // HELD_SQUARE).astype(np.int64)
+    held = (squares[:, 0] + 2 * squares[:, 1]) % HELD_EVERY == 1
+    held &= (2 * np.bincount(points.labels, held) <= np.bincount(points.labels))[points.labels]
+    if not held.any():
+        return examples, examples, False
+    pairs = list(zip(examples, np.split(held, starts[1:-1]), strict=True))
+    return [e.with_points(~own) for e, own in pairs], [e.with_points(own) for e, own in pairs if own.any()], True
 
 
 def _evenly_sampled(example: Example, among: int, rng: np.random.Generator) -> Example:
@@ -213,7 +209,7 @@ def _evenly_sampled(example: Example, among: int, rng: np.random.Generator) -> E
 
 
 def _labelled_shares(examples: Sequence[Example], classes: int) -> np.ndarray:
-    points = _joined([example.points for example in examples])
+    points = Points.joined([example.points for example in examples])
     return np.bincount(points.labels, points.weights, classes) / points.weights.sum(dtype=np.float64)
 
 
@@ -232,14 +228,21 @@ def _projections(
     if not plans:
         yield _Tokens(None, np.zeros((1, 0), np.float32), [], [])
     for plan in plans:
-        grids = [example.tokens[plan.pitch] for example in [*examples, *judged]]
+        grids = [example.tokens[plan.pitch] for example in examples]
         width = grids[0].values.shape[2] // max(len(other.blocks) for other in plans)
-        projection = _principal_axes(grids[: len(examples)], width, len(plan.blocks))
-        for number, grid in enumerate(grids):
-            values = grid.values[..., : len(projection) - 1].astype(np.float32)
-            reduced = values.reshape(-1, values.shape[2]) @ projection[:-1] + projection[-1]
-            grids[number] = replace(grid, values=reduced.reshape(*values.shape[:2], -1))
-        yield _Tokens(plan, projection, grids[: len(examples)], grids[len(examples) :])
+        projection = _principal_axes(grids, width, len(plan.blocks))
+        yield _Tokens(plan, projection, _projected(examples, plan, projection), _projected(judged, plan, projection))
+
+
+def _projected(examples: Sequence[Example], plan: TokenPlan | None, projection: np.ndarray) -> list[TokenGrid]:
+    if plan is None:
+        return []
+    grids = []
+    for example in examples:
+        values = example.tokens[plan.pitch].values[..., : len(projection) - 1].astype(np.float32)
+        reduced = values.reshape(-1, values.shape[2]) @ projection[:-1] + projection[-1]
+        grids.append(TokenGrid(reduced.reshape(*values.shape[:2], -1), plan.pitch))
+    return grids
 
 
 def _principal_axes(grids: Sequence[TokenGrid], width: int, blocks: int) -> np.ndarray:

@@ -27,7 +27,7 @@ class Tuning(NamedTuple):
     factor: float
     biases: np.ndarray
     shifts: np.ndarray
-    mean_iou: float  #: on the pixels that it was tuned on
+    ious: np.ndarray  #: each class's, on the pixels that it was tuned on; NaN for a class that they lack
 
 
 def tune(scored: Scored, biases: np.ndarray) -> Tuning:
@@ -36,7 +36,7 @@ def tune(scored: Scored, biases: np.ndarray) -> Tuning:
     calibrated = scored._replace(scores=scored.scores * factor + biases)
     shifts = iou_shifts(calibrated)
     ious = class_ious((calibrated.scores + shifts).argmax(axis=1), calibrated)
-    return Tuning(factor, biases, shifts, float(ious[np.unique(scored.labels)].mean()))
+    return Tuning(factor, biases, shifts, np.where(np.bincount(scored.labels, minlength=len(ious)), ious, np.nan))
 
 
 def calibration(scored: Scored, biases: np.ndarray) -> tuple[float, np.ndarray]:
@@ -106,7 +106,7 @@ def for_strokes(tuning: Tuning, biases: np.ndarray, scores: np.ndarray, labelled
     for _ in range(10):
         ratios = softmax(scores * factor + corrected).mean(axis=0) / np.maximum(labelled_shares, 1e-9)
         corrected = biases + np.log(ratios.clip(_LEAST_RATIO, None)).astype(np.float32)
-    return Tuning(factor, corrected, np.zeros_like(biases), tuning.mean_iou)
+    return Tuning(factor, corrected, np.zeros_like(biases), tuning.ious)
 
 
 def iou_shifts(scored: Scored) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The pixels that a head learns from: drawn for rare classes and for boundaries, and seen in altered views."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -20,6 +21,11 @@ class Points(NamedTuple):
     labels: np.ndarray  #: ``(n,)`` uint8
     weights: np.ndarray  #: ``(n,)`` how many labelled pixels each stands for
     on_boundary: np.ndarray  #: ``(n,)`` booleans
+
+    @staticmethod
+    def joined(parts: Sequence["Points"]) -> "Points":
+        """One after another."""
+        return Points(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def take(self, chosen: np.ndarray) -> "Points":
         """Those of some indices, or of a boolean mask."""

@@ -1,8 +1,10 @@
 """What the segmenters share: from class probabilities on a coarse grid to a label for each pixel."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from itertools import product
+from typing import Annotated, ClassVar, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,13 +15,29 @@ from matrec_dist.features.image import resize
 from matrec_dist.kernels.simd import kernel, load, store
 
 VOID = 255
+MOST_PROBABILITIES = 2**25  # values that are kept of a large image
 UNLIKELY = 0.02  # a class that nowhere reaches this is left out of the smoothing
 COLOUR_SIGMA = 12.0  # in 8-bit Lab
 
 
+class Labelled(NamedTuple):
+    """An image or part of one, pixel by pixel."""
+
+    labels: np.ndarray  #: ``(rows, columns)`` uint8
+    probabilities: np.ndarray  #: ``(rows, columns, classes)`` float32, perhaps on a coarser grid
+
+
 @dataclass
 class Segmenter:
-    """A way to tell the class of every pixel. Subclasses are dataclasses of settings.
+    """A way to tell the class of every pixel. Subclasses are dataclasses of settings."""
+
+    accepts: ClassVar[tuple[Kind, ...]]
+    version: ClassVar[int] = 1
+
+
+@dataclass
+class CellSegmenter(Segmenter):
+    """A segmenter that labels the cells of a grid, and then follows the image's edges.
 
     Parameters
     ----------
@@ -28,8 +46,6 @@ class Segmenter:
     """
 
     smoothing: Annotated[float, Interval(ge=0, le=20)] = 0.5
-    accepts: ClassVar[tuple[Kind, ...]]
-    version: ClassVar[int] = 1
 
     def refine(self, coarse: np.ndarray, lab: np.ndarray) -> np.ndarray:
         """Smooth a grid's probabilities, and upsample them along the image's edges.
@@ -112,6 +128,62 @@ def likeliest(probabilities: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
         labels[plane > best] = label
         np.maximum(best, plane, out=best)
     return labels
+
+
+def enlarged_labels(labelled: Labelled, gains: np.ndarray | float, shape: tuple[int, int]) -> np.ndarray:
+    """Labels at another size, with smooth boundaries where there are probabilities for every pixel.
+
+    Parameters
+    ----------
+    labelled : Labelled
+        Its labels may be empty.
+    gains : numpy.ndarray or float
+        What each class's probability is multiplied by, before the greatest is taken.
+    shape : tuple of int
+
+    Returns
+    -------
+    numpy.ndarray
+        uint8, of that shape.
+    """
+    labels, probabilities = labelled
+    if labels.shape == shape:
+        return labels
+    if labels.size and probabilities.shape[:2] != labels.shape:
+        return cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return likeliest(np.ascontiguousarray(probabilities * gains), shape)
+
+
+def stitched(
+    label_tile: Callable[[range, range], Labelled], rows: range, columns: range, side: int, classes: int
+) -> Labelled:
+    """Label part of an image tile by tile. Past `MOST_PROBABILITIES`, only every so many pixels' are kept.
+
+    Parameters
+    ----------
+    label_tile : callable
+        From a tile's rows and columns to its labels, and its probabilities at every pixel.
+    rows, columns : range
+        The part.
+    side : int
+        Of a tile.
+    classes : int
+
+    Returns
+    -------
+    Labelled
+    """
+    if max(len(rows), len(columns)) <= side:
+        return label_tile(rows, columns)
+    every = math.ceil(math.sqrt(len(rows) * len(columns) * classes / MOST_PROBABILITIES))
+    labels = np.empty((len(rows), len(columns)), np.uint8)
+    probabilities = np.empty((len(rows[::every]), len(columns[::every]), classes), np.float32)
+    for top, left in product(range(0, len(rows), side), range(0, len(columns), side)):
+        tile = label_tile(rows[top : top + side], columns[left : left + side])
+        labels[top : top + side, left : left + side] = tile.labels
+        kept = tile.probabilities[-top % every :: every, -left % every :: every]
+        probabilities[-(-top // every) :, -(-left // every) :][: kept.shape[0], : kept.shape[1]] = kept
+    return Labelled(labels, probabilities)
 
 
 def balanced_draw(labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

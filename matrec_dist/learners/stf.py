@@ -22,7 +22,7 @@ from matrec_dist.encoding.textons import TextonDepth, Trees, Tries, bag_of_texto
 from matrec_dist.features.cells import IMAGE_PLANES, image_planes
 from matrec_dist.features.image import Image, mirrored
 from matrec_dist.kernels.simd import kernel
-from matrec_dist.learners.segmenter import VOID, Segmenter, balanced_draw, normalised
+from matrec_dist.learners.segmenter import VOID, CellSegmenter, balanced_draw, normalised
 
 CELL, POINTS = 8, 3  # a cell is about 8 pixels wide, and holds 3x3 of the points that the texton forest sorts
 LEVELS = 4  # of the texton trees, whose nodes the segmentation forest may count
@@ -30,13 +30,13 @@ MAX_VALUE = 63  # of a cell's values; with rectangles of at most 32x32 cells, th
 
 
 @dataclass
-class STF(Segmenter):
+class STF(CellSegmenter):
     """A texton forest, a segmentation forest on its output, and an image-level prior.
 
     Parameters
     ----------
     smoothing : float
-        See `Segmenter`.
+        See `CellSegmenter`.
     supervision : {"full", "weak", "none"}
         ``weak`` uses only each image's set of classes. With ``none``, the texton forest splits without labels.
     views : int

@@ -9,17 +9,17 @@ from annotated_types import Interval
 
 from matrec_dist.encoding.base import Arrays
 from matrec_dist.learners.calibration import ABSENT, softmax
-from matrec_dist.learners.segmenter import Segmenter
+from matrec_dist.learners.segmenter import CellSegmenter
 
 
 @dataclass
-class TokenClassifier(Segmenter):
+class TokenClassifier(CellSegmenter):
     """A linear probe on a frozen network's patch tokens.
 
     Parameters
     ----------
     smoothing : float
-        See `Segmenter`.
+        See `CellSegmenter`.
     c : float
         The inverse strength of the L2 penalty.
     cells : int

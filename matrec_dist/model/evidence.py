@@ -9,6 +9,7 @@ from matrec_dist.data.places import Place
 from matrec_dist.data.rasters import Header
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.features.image import Image
+from matrec_dist.learners.segmenter import Labelled, enlarged_labels
 from matrec_dist.learners.stf import Survey
 
 
@@ -46,6 +47,10 @@ class Evidence:
     scores: np.ndarray = field(default_factory=_nothing)
     #: ``(classes,)`` for a whole photo, or ``(rows, columns, classes)``.
     probabilities: np.ndarray = field(default_factory=_nothing)
+    #: Each pixel's class at the working size, where a stage has chosen it.
+    labels: np.ndarray = field(default_factory=_nothing)
+    #: What each class's probability is multiplied by before a pixel's class is chosen.
+    gains: np.ndarray | float = 1.0
     #: Each class's probability of being in the image at all, for a segmenter.
     prior: np.ndarray | float = 1.0
     #: A short unit vector, whose distances say how alike two photos are.
@@ -67,6 +72,10 @@ class Evidence:
     def place(self) -> Place | None:
         """Where the photo was taken, if its file says."""
         return self.header.place if self.header else None
+
+    def labels_at(self, shape: tuple[int, int]) -> np.ndarray:
+        """A segmenter's uint8 class for each pixel of the photo, at any size."""
+        return enlarged_labels(Labelled(self.labels, self.probabilities), self.gains, shape)
 
     @property
     def answer(self) -> Answer:

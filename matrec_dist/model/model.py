@@ -14,6 +14,7 @@ from matrec_dist.files import digest
 from matrec_dist.model.description import Description
 from matrec_dist.model.evidence import Answer, Evidence
 from matrec_dist.model.stages import Stage
+from matrec_dist.model.windows import examine_picture
 from matrec_dist.settings.recipe import Recipe
 
 S = TypeVar("S", bound=Stage)
@@ -86,12 +87,15 @@ class Model:
         """Run every stage on each photo.
 
         Only a few photos' pixels are in memory at once. The stages that need none take all the photos together.
+        A segmenter takes one photo at a time, at the scale that suits it.
 
         Returns
         -------
         list of Evidence
             One for each source. A photo that cannot be judged has a ``problem``.
         """
+        if self.description.task == "pixels":
+            return [examine_picture(self, source) for source in sources]
         last_reading = max(number for number, stage in enumerate(self.stages) if stage.reads_pixels)
         step = max(branch.extractor.batch for branch in self.recipe.branches)
         examined = []

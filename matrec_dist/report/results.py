@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matrec_dist.pipeline.outcome import Outcome, Tested
     from matrec_dist.pipeline.selection import Trial
 
+FAILED_BELOW = 0.3  # of a class's IoU
 SPLIT_COLUMNS = ("path", "truth", "split", "side", "hash", "label")  # those that every release has written
 
 
@@ -63,7 +64,7 @@ def summarise(outcome: Outcome) -> Json:
         "n_test": splits[0]["n_test"],
         "refit": model.description.refit,
         "skipped": [item._asdict() for item in sorted(outcome.examples.dataset.skipped)],
-        "notes": _notes(outcome, splits[0], results["recall"]),
+        "notes": _notes(outcome, splits[0], results["recall"]) + _failed_classes(classes, results.get("iou")),
         "splits": splits,
     }
 
@@ -114,6 +115,12 @@ def _notes(outcome: Outcome, first_split: Json, recalls: Sequence[float | None])
     elif untested:
         notes.append(f"untested, with no test photos: {', '.join(untested)}")
     return notes
+
+
+def _failed_classes(classes: Sequence[str], ious: Sequence[float | None] | None) -> list[str]:
+    pairs = zip(classes, ious or (), strict=False)
+    failed = [f"{name} ({iou:.0%})" for name, iou in pairs if iou is not None and iou < FAILED_BELOW]
+    return [f"failed, by their IoU on the test photos: {', '.join(failed)}"] if failed else []
 
 
 def sweep_table(outcome: Outcome, values: Sequence[Json]) -> list[Json]:

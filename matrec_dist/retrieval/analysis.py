@@ -137,7 +137,7 @@ def _by_pixels(evidence: Evidence) -> Analysis:
     rows, columns, count = probabilities.shape
     inside = resize_mask(evidence.mask, (rows, columns))
     unsure = probabilities.max(axis=2) < min(SURE, 4 / count)
-    materials = np.where(unsure, count, probabilities.argmax(axis=2)).astype(np.uint8)
+    materials = np.where(unsure, count, (probabilities * evidence.gains).argmax(axis=2)).astype(np.uint8)
     materials[~inside] = OUTSIDE
     area = _areas(materials, np.ones(materials.shape), count)
 

@@ -119,6 +119,8 @@ def make_plan(command: Command, preset: str | None, config: layers.Config, flags
     for recipe in recipes:
         if recipe.classifier == "tokens" and (recipe.branches[1:] or recipe.branches[0].scales[1:]):
             raise UsageError("the tokens classifier takes one feature at one scale, such as deep-tokens")
+        if recipe.classifier == "heads" and not {b.feature for b in recipe.branches} <= {"filter-bank", "deep-tokens"}:
+            raise UsageError("the heads read filter-bank and deep-tokens; for another feature, --set classifier=tokens")
     return Plan(command, preset, protocol, points, vary)
 
 

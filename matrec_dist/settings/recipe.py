@@ -16,7 +16,8 @@ from matrec_dist.learners.base import Classifier
 from matrec_dist.learners.segmenter import Segmenter
 from matrec_dist.settings.options import STRICT
 
-Size = Annotated[int, Field(ge=16, le=8192)]
+LARGEST_SIZE = 8192  #: which pixel heads take for no limit
+Size = Annotated[int, Field(ge=16, le=LARGEST_SIZE)]
 Scales = Annotated[list[Annotated[float, Field(ge=0.01, le=2)]], Field(min_length=1, max_length=12)]
 Weight = Annotated[float, Field(gt=0, le=1000)]
 PLACEMENT = ("network", "device")  # where a network is found and run; its ``weights`` say which it is

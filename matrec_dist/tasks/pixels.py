@@ -12,7 +12,7 @@ from matrec_dist.data.annotations import Legend
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo, load, pixel_labels
 from matrec_dist.errors import UnreadablePhoto
-from matrec_dist.learners.segmenter import VOID, likeliest
+from matrec_dist.learners.segmenter import VOID
 from matrec_dist.model.model import Model
 from matrec_dist.tasks import base
 from matrec_dist.tasks.base import Examples, Mark, Task, Validation
@@ -134,7 +134,7 @@ def _tally_or_problem(model: Model, photo: Photo) -> np.ndarray | UnreadablePhot
         truth = true_labels(photo, model.classes, model.recipe.size)
     except UnreadablePhoto as error:
         return error.with_traceback(None)
-    found = tally(truth, likeliest(evidence.probabilities, truth.shape))
+    found = tally(truth, evidence.labels_at(truth.shape))
     return found if len(found) else UnreadablePhoto("none of its pixels has a class that the model knows")
 
 

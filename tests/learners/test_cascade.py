@@ -31,7 +31,8 @@ def example(rgb, labels):
 
 
 def labelled(cascade, rgb, network=None):
-    return cascade.label(rgb, range(rgb.shape[0]), range(rgb.shape[1]), network)
+    rows, columns = range(rgb.shape[0]), range(rgb.shape[1])
+    return cascade.label(rgb, rows, columns, network and cascade.token_sums(rgb, rows, columns, network))
 
 
 def iou(found, truth, label):

@@ -57,7 +57,7 @@ def test_sparse_scribbles_train_a_segmenter(tmp_path):
 
 
 def test_any_dense_feature_can_stand_in_for_tokens(mosaics, tmp_path):
-    matrec_dist.train(mosaics, tmp_path / "run", preset="deep-segment", features="color", c=1)
+    matrec_dist.train(mosaics, tmp_path / "run", features="color", classifier="tokens", c=1)
     assert pixel_accuracy(tmp_path / "run") > 0.9
 
 

@@ -3,7 +3,9 @@
 from matrec_dist.model.stages.base import Stage
 from matrec_dist.model.stages.classifying import Calibration, ClassScores, LabelScores, Thresholds
 from matrec_dist.model.stages.dictionaries import Dictionaries
+from matrec_dist.model.stages.heads import Heads
 from matrec_dist.model.stages.naming import NamePrior, Names
+from matrec_dist.model.stages.resolution import Resolution
 from matrec_dist.model.stages.segmenting import ImagePrior, Segments, Smoothing, Textons, Tokens, Tuning
 from matrec_dist.model.stages.strangers import NearestExample, Novelty
 
@@ -23,5 +25,7 @@ _KINDS: list[type[Stage]] = [
     Tokens,
     Tuning,
     Smoothing,
+    Heads,
+    Resolution,
 ]
 STAGES = {kind.name: kind for kind in _KINDS}

@@ -9,7 +9,7 @@ from matrec_dist.features.image import Image
 from matrec_dist.learners import STF, TokenClassifier, image_prior
 from matrec_dist.learners.base import Block
 from matrec_dist.learners.novelty import embed
-from matrec_dist.learners.segmenter import normalised
+from matrec_dist.learners.segmenter import CellSegmenter, normalised
 from matrec_dist.learners.stf import SegmentationForest, TextonForest
 from matrec_dist.model.evidence import Evidence
 from matrec_dist.model.extraction import blocks_of, describe
@@ -128,5 +128,6 @@ class Smoothing(Stage):
 
     def apply(self, batch: Sequence[Evidence]) -> None:
         segmenter = self.description.recipe.segmenter
+        assert isinstance(segmenter, CellSegmenter)
         for evidence in batch:
             evidence.probabilities = segmenter.refine(evidence.probabilities, evidence.image.lab)

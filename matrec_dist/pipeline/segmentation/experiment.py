@@ -11,8 +11,11 @@ from matrec_dist.data.photos import Photo
 from matrec_dist.data.splits import Split
 from matrec_dist.errors import MatrecError, UnreadablePhoto
 from matrec_dist.model.model import Model
+from matrec_dist.model.stages import Resolution
 from matrec_dist.pipeline.experiment import Experiment, Fitted, nothing_held_out
 from matrec_dist.pipeline.segmentation.forests import fit_forests
+from matrec_dist.pipeline.segmentation.heads import fit_heads
+from matrec_dist.pipeline.segmentation.resolution import Sizing, with_resolution
 from matrec_dist.pipeline.segmentation.tokens import fit_tokens
 from matrec_dist.pipeline.segmentation.training_set import TrainingSet
 from matrec_dist.pipeline.selection import Trial
@@ -27,7 +30,7 @@ TUNE_FROM, TUNING_SHARE = 40, 0.15  # with fewer training photos and no validati
 JUDGING_SHARE = 0.25
 
 #: For each segmenter, the function that fits its stages.
-FITTERS: dict[str, Callable[[TrainingSet], Fitted]] = {"forests": fit_forests, "tokens": fit_tokens}
+FITTERS: dict[str, Callable[[TrainingSet], Fitted]] = {"forests": fit_forests, "heads": fit_heads, "tokens": fit_tokens}
 
 
 def prepare(
@@ -64,6 +67,8 @@ class PixelExperiment(Experiment[np.ndarray]):
         photos = np.arange(len(self.examples.dataset)) if refit else self.split.train
         training_set = self._training_set(recipe, photos, refit=refit)
         fitted = FITTERS[recipe.classifier](training_set)
+        if Resolution.name not in fitted.model.keys:
+            fitted.model = with_resolution(training_set, fitted.model, Sizing(recipe.size))
         shown = training_set.areas[training_set.train].any(axis=0)
         unseen = [name for name, seen in zip(self.examples.classes, shown, strict=True) if not seen]
         if unseen:
