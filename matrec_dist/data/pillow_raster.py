@@ -93,7 +93,7 @@ class PillowRaster(Raster):
         if self._decoded is None:
             mode = "L" if image.mode == "L" else "RGBX"
             decoded = np.empty((*self.shape, len(mode)), np.uint8)
-            image.im = target = Pillow.frombuffer(mode, image.size, decoded.data, "raw", mode, 0, 1).im
+            image.im = target = Pillow.frombuffer(mode, image.size, decoded, "raw", mode, 0, 1).im
             image.load()
             if image.im is not target:  # Pillow does not promise to use the memory that it is given
                 decoded = np.asarray(image.convert(mode)).reshape(decoded.shape)

@@ -25,7 +25,9 @@ _BATCH = 256
 _MOST_BATCHES = 1024  # beyond which they grow, since a scan is quick and each task costs the driver time
 
 
-def scan(work: Work, listing: Listing, reader: Reader = DEFAULT_READER, *, copy: bool = False) -> Dataset:
+def scan(
+    work: Work, listing: Listing, reader: Reader = DEFAULT_READER, *, copy: bool = False, looks: bool = True
+) -> Dataset:
     """Survey the photos that the store has not seen as they are now.
 
     Parameters
@@ -38,6 +40,8 @@ def scan(work: Work, listing: Listing, reader: Reader = DEFAULT_READER, *, copy:
         What they are read by, now and later.
     copy
         Keep reduced `copies` of large photos, and read those hereafter.
+    looks
+        Without these, copies cannot be found and damage shows only later, but most photos need no decoding.
 
     Returns
     -------
@@ -47,15 +51,16 @@ def scan(work: Work, listing: Listing, reader: Reader = DEFAULT_READER, *, copy:
     for skipped in listing.skipped:
         work.failed(*skipped)
     rows = [Row(_row_key(photo), photo) for photo in listed_sources(listing, reader)]
-    task = partial(_survey, work.store, copies.MOST / len(rows) if copy else 0)
+    column = COLUMN if looks else digest(COLUMN, "without looks")
+    task = partial(_survey, work.store, copies.MOST / len(rows) if copy else 0) if looks else each(_without_look)
     places, failures = work.fill_together(
-        "scanning", [COLUMN], rows, task, most=max(_BATCH, len(rows) // _MOST_BATCHES)
+        "scanning", [column], rows, task, most=max(_BATCH, len(rows) // _MOST_BATCHES)
     )
 
     failed = {index: failures[row.key] for index, row in enumerate(rows) if row.key in failures}
     dataset = _dataset(listing, [row.photo for row in rows], np.zeros(len(rows), survey.SURVEY)).without(failed)
-    stored = [places[COLUMN][row.key] for row in rows if row.key not in failures]
-    surveys = np.frombuffer(work.store.read(COLUMN, stored), survey.SURVEY)
+    stored = [places[column][row.key] for row in rows if row.key not in failures]
+    surveys = np.frombuffer(work.store.read(column, stored), survey.SURVEY)
     digests = zip(*(surveys[name].astype(str).tolist() for name in ("file", "mask", "labels")), strict=True)
     records = {segment: work.store.path(segment) for segment in {place.segment for place in stored}}
     photos = [
@@ -107,6 +112,10 @@ def _survey(store: Store, copied: float, photos: list[Photo]) -> Sequence[Values
     results = each(one)(photos)
     copies.keep(store, images)
     return results
+
+
+def _without_look(photo: Photo) -> list[np.ndarray]:
+    return [survey.survey_without_look(photo).view(np.uint8)]
 
 
 def _row_key(photo: Photo) -> str:

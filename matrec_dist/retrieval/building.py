@@ -77,7 +77,7 @@ def build(
     Catalogue, list of Skipped
     """
     sources = with_pages(collection.listing.photos, attributes["every"])
-    dataset = scan(work, replace(collection.listing, photos=sources, rows=[]), reader)
+    dataset = scan(work, replace(collection.listing, photos=sources, rows=[]), reader, looks=False)
     for note in dataset.reading_notes():
         work.runner.progress.note(note)
     identity = [VERSION, READER_VERSION, attributes["analyst"], attributes["tiles"]]

@@ -148,6 +148,16 @@ def test_the_pages_of_a_stack_stay_on_one_side(tmp_path):
     assert len(set(dataset.keys)) == 10
 
 
+def test_index_decodes_a_photo_once_and_still_names_a_damaged_one(searched, tmp_path, monkeypatch):
+    paths = [save(tmp_path / f"data/{seed}.jpg", texture("blobs", seed, (120, 160))) for seed in range(3)]
+    paths[0].write_bytes(paths[0].read_bytes()[:1500])
+    sizes, whole = [], Picture.whole
+    monkeypatch.setattr(Picture, "whole", lambda picture, size: sizes.append(size) or whole(picture, size))
+    made = matrec_dist.index(tmp_path / "data", tmp_path / "index", model=searched, tiles=1)
+    assert (made["n_photos"], sizes) == (2, [512] * 3)
+    assert "truncated" in made["skipped"][0]["reason"]
+
+
 def test_evaluate_decodes_a_large_photo_once_and_answers_as_predict_does(searched, tmp_path, monkeypatch):
     for name in CLASSES:
         save(tmp_path / f"data/{name}/0.jpg", texture(name, 77, (120, 160)))
