@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shlex
 import sys
 import threading
@@ -99,7 +100,7 @@ def label(
     plan = _plan_of(trained) if trained else heaps.plan_for(preset, config, settings)
 
     with outputs.folder(output, note=progress.note) as folder:
-        folder.reserve([LABELS, HISTORY])
+        folder.reserve([HISTORY] if _is_plain_list(folder.path(LABELS)) else [LABELS, HISTORY])
         labels = LabelFile(folder.url)
         labels.start([*heaps.class_list(classes), *(trained.classes if trained else ())], listing.photos)
         options = ["--preset", preset] if preset else []
@@ -127,6 +128,11 @@ def label(
             while not until.wait(1):  # a wait with no limit cannot be interrupted on Windows
                 pass
         return Labelled(os.path.join(output, LABELS), len(labels.labelled_photos()), command)
+
+
+def _is_plain_list(url: str) -> bool:
+    """A list that begins as matrec's own does is continued, whoever made it, since all its cells are kept."""
+    return os.path.isfile(url) and re.match(rb"path,label[,\r\n]", files.read(url)) is not None
 
 
 def _load_model(model: files.Location, preset: str | None, config: Config, settings: dict[str, Setting]) -> Model:

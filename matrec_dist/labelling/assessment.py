@@ -107,8 +107,10 @@ def _answered(heap: Heap, classes: Sequence[str], given: np.ndarray) -> np.ndarr
     if not heap.answers:
         return np.zeros_like(given)
     shared = _flags_where_known(heap.answers.classes, classes)
-    outdated = heap.answers.chosen[:, ~shared.any(axis=1)].any(axis=1) | given[:, ~shared.any(axis=0)].any(axis=1)
-    return (heap.answers.chosen @ shared) & ~outdated[:, None]
+    gone, new = ~shared.any(axis=1), ~shared.any(axis=0)
+    answered = heap.answers.chosen @ shared
+    answered[heap.answers.chosen[:, gone].any(axis=1) | given[:, new].any(axis=1)] = False
+    return answered
 
 
 def _flags_where_known(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:

@@ -77,14 +77,12 @@ class Heap:
         """Unit vectors whose dot products say how alike two photos are, beside the rest of the heap."""
         return unit(self.design_matrix[:, :-1][:, :MAIN_AXES])
 
-    def prepare(self) -> None:
-        """Do now what the first question would otherwise wait for."""
+    def prepare(self, phrases: Sequence[str]) -> None:
+        """Do now the slow work that a first question, or one about these phrases, would otherwise wait for."""
         _ = self.directions
-
-    def prepare_words(self, phrases: Sequence[str]) -> None:
-        """The same for phrases."""
-        for phrase in phrases if self.words else ():
-            self.words.embed(phrase)
+        if self.words:
+            for phrase in phrases:
+                self.words.embed(phrase)
 
 
 EMPTY = Heap(np.zeros(0, np.int64), np.zeros((0, 1), np.float32))

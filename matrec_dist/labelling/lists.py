@@ -60,6 +60,8 @@ def read_rows(url: str) -> list[Row]:
     table = read_table(url, ["path", "label"])
     if table is None:
         raise UsageError(f"{url} needs a header row with the columns path, label")
+    if not table.rows:
+        return []
     listing = lists.read_list(url, url, labelled=False)
     own = {"path", "label", "page", "mask", "group"}
     columns = {name: key for name, key in zip(table.header, table.keys, strict=True) if key in own}
@@ -87,6 +89,9 @@ def labelled_in(data: files.Location) -> list[Photo]:
     """The labelled photos of a list, a labelling folder or class folders. A list may have none yet."""
     url = existing(data)
     if not files.is_folder(url):
+        table = read_table(url, ["path", "label"])
+        if table and not table.rows:
+            return []
         listing = lists.read_list(url, os.fspath(data), labelled=True)
         if listing.task is None:
             raise UsageError(f"{data} needs a header row with the columns path, label")

@@ -80,6 +80,7 @@ class Screens:
         """A trained model's mistakes among the ``inherited`` labels, and then the likely wrong labels."""
         unchecked = [id for id, entry in enumerate(self.entries) if entry.labels and not entry.mark]
         rows = self.heap.rows_of(np.setdiff1d(unchecked, list(self.hidden)).astype(np.int64))
+        rows = np.intersect1d(rows, self.assessment.labelled)  # the very latest labels are not judged yet
         old_rows = rows[np.isin(self.heap.ids[rows], list(inherited))]
         mistakes = self.heap.ids[selection.mistakes(self.assessment, old_rows)]
         chosen: Chosen = dict.fromkeys(mistakes.tolist(), Reason.MISTAKE)

@@ -89,7 +89,7 @@ def _least_sure(heap: Heap, assessment: Assessment, rows: np.ndarray, count: int
 
 def _instructive(heap: Heap, assessment: Assessment, chosen: list[int], rows: np.ndarray, count: int) -> list[int]:
     candidates = rows[: max(SAMPLE, count)]
-    taken = np.union1d(assessment.labelled, chosen).astype(np.int64)
+    taken = np.union1d(assessment.labelled[:SAMPLE], chosen).astype(np.int64)
     sample = np.union1d(taken, candidates)
     guesses = representatives.guess_labels(
         heap.directions[sample], assessment.scores[sample], assessment.given[sample], several=assessment.several

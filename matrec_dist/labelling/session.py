@@ -60,7 +60,7 @@ class Session:
 
     def publish(self, heap: Heap, unreadable: Collection[int] = (), scanned: Mapping[int, Photo] | None = None) -> None:
         """Suggest from these vectors from now on, and show photos as they were ``scanned`` for them."""
-        heap.prepare()
+        heap.prepare(self._labels.classes)
         self._scanned = dict(scanned or {})
         with self._lock:
             self._heap, self._unreadable = heap, {id for id in unreadable if id < len(self._ids)}
@@ -76,7 +76,7 @@ class Session:
 
     def screen(self, request: messages.ScreenRequest) -> messages.Screen:
         """The next screenful of a view, from a model that has learnt every label so far."""
-        self._heap.prepare_words([*self._labels.classes, *([request.text] if request.kind == "search" else [])])
+        self._heap.prepare([*self._labels.classes, *([request.text] if request.kind == "search" else [])])
         with self._current(request.passed):
             self._relearn()
             screens = self._screens(request.passed)
@@ -88,8 +88,6 @@ class Session:
     def state(self, request: messages.StateRequest) -> Receipt:
         """What is on disk now, which other tabs may have changed."""
         with self._current(request.shown):
-            if self._learnt_from[0] is not self._heap:
-                self._relearn()
             return self._receipt(request)
 
     def label(self, request: messages.LabelRequest) -> Receipt:
@@ -222,6 +220,9 @@ class Session:
         return Receipt([self._saved(id) for id in request.shown], self._state(), message, warning, undone)
 
     def _state(self) -> messages.State:
+        """A single label is not worth relearning for, but new vectors are, and so is the loss of a class."""
+        if self._learnt_from[0] is not self._heap or not set(self._assessment.classes) <= set(self._labels.classes):
+            self._relearn()
         screens, latest = self._screens(), self._labels.latest
         entries, heap = screens.entries, screens.heap
         counts = Counter(name for entry in self._labels.entries.values() for name in entry.labels)

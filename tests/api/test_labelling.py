@@ -66,7 +66,8 @@ def page(*arguments, **options):
 
 
 def test_suggestions_follow_the_labels_and_an_edited_list_is_never_replaced(heap, network):
-    first = matrec_dist.suggest(heap, "runs/next.csv", top=30, network=network)
+    Path("labels.csv").write_text("path,label\n")
+    first = matrec_dist.suggest(heap, "runs/next.csv", labels="labels.csv", top=30, network=network)
     assert [path for path, _ in first.skipped] == ["heap/broken.jpg"]
     table = rows(Path("runs/next.csv"))
     assert {(*row,) for row in table} == {("path", "label", "reason")}
@@ -136,6 +137,6 @@ def test_the_pages_of_a_stack_are_labelled_one_by_one(tmp_path):
 
 
 def test_a_users_own_labels_file_is_not_written_over(heap):
-    Path("heap/labels.csv").write_text("path,label\nday0/bands-0.png,bands\n")
+    Path("heap/labels.csv").write_text("Survey of 2026\nFile;Class\nday0/bands-0.png;bands\n")
     with pytest.raises(UsageError, match="did not write"):
         matrec_dist.label(heap, heap, preset="tiny")

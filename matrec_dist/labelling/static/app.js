@@ -92,6 +92,11 @@ async function load() {
   }
 }
 
+/** Whether a suggestion names a class that has since been renamed, merged or removed. */
+function outdated(photos) {
+  return photos.some((photo) => !photo.labels.length && photo.suggested.some((name) => !grid.classes.includes(name)));
+}
+
 function showScreen(what, photos) {
   shown = what;
   const { title, advice, empty } = describe(shown, state);
@@ -182,12 +187,11 @@ const actions = {
   undo: () =>
     inTurn(async () => {
       if (!state?.undo) return;
-      const before = grid.classes.join(";");
       const { undone } = await save("undo", { action: state.undo.id });
       const holds = (photos) => photos.some(({ id }) => undone.includes(id));
+      if (outdated(grid.photos)) return load();
       if (holds(grid.photos)) return;
-      if (before !== grid.classes.join(";")) return load();
-      const left = earlier.findLast(({ photos }) => holds(photos));
+      const left = earlier.findLast(({ photos }) => holds(photos) && !outdated(photos));
       if (!left) return;
       passed = passed.filter((id) => !left.photos.some((photo) => photo.id === id));
       if (left.view.kind !== "test") view = left.view;
@@ -218,7 +222,6 @@ function renameClass(to) {
     byId("class-dialog").close();
     if (view.text && view.kind !== "search") view = { kind: "next" };
     await load();
-    earlier = []; // their suggestions go by the old name
     grid.focus();
   });
 }
@@ -290,7 +293,8 @@ async function refresh() {
   // A screenful that came before any vectors is replaced, unless someone has begun on it.
   const begun = grid.cursor || grid.selected.size || grid.photos.some((photo) => photo.reason || photo.labels.length || photo.aside);
   const typing = document.querySelector("input:focus, dialog[open]");
-  if (moreReady && (!grid.photos.length || (shown.kind === "next" && !begun && !typing))) await load();
+  const improvable = !grid.photos.length || (shown.kind === "next" && !begun && !typing);
+  if ((moreReady && improvable) || outdated(grid.photos)) await load();
 }
 
 open(view);
