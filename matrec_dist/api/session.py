@@ -9,7 +9,8 @@ from importlib import import_module
 
 from matrec_dist import files
 from matrec_dist.aliases import Setting
-from matrec_dist.data.photos import Photo, Source
+from matrec_dist.data.photos import Photo
+from matrec_dist.data.sources import Source
 from matrec_dist.errors import UsageError
 from matrec_dist.execution import local
 from matrec_dist.execution.cluster import Cluster

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from matrec_dist import files
 from matrec_dist.api.session import Where
-from matrec_dist.data.photos import Source
+from matrec_dist.data.sources import Source
 from matrec_dist.errors import DamagedFile, MissingFile
 from matrec_dist.execution.preflight import Needs
 from matrec_dist.pipeline.work import Work

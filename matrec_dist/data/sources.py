@@ -102,6 +102,13 @@ class ArrayPhoto(Source):
         yield Picture(from_array(self.pixels), self.reader, _held_mask(self.mask))
 
 
+class Crop(ArrayPhoto):
+    """Part of a picture that has been read already, so that its bands must not be chosen again."""
+
+    def read_by(self, reader: Reader) -> Self:
+        return self
+
+
 @dataclass(frozen=True)
 class BytesPhoto(Source):
     """An image file's content in memory, such as an upload."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matrec_dist.data.photos import Source
+from matrec_dist.data.sources import Source
 from matrec_dist.encoding.base import Encoder
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.features.image import Descriptors, Image

@@ -154,21 +154,37 @@ def tables(outcome: Outcome) -> dict[str, bytes]:
     """The run's CSV files, by name."""
     photos = outcome.examples.dataset.photos
     by_pixels = outcome.task.name == "pixels"
+    page_column = ["page"] if any(photo.page for photo in photos) else []
+
+    def page_cell(index: int) -> list[object]:
+        return [photos[index].page or ""] if page_column else []
 
     def predictions() -> Iterator[list[object]]:
         for number, tested in enumerate(outcome.tests):
-            names = [photos[index].name for index in tested.split.test]
-            for name, mark in sorted(zip(names, outcome.marks(tested), strict=True), key=lambda pair: pair[0]):
-                row = [name, mark.label, mark.confidence, *mark.probabilities.tolist(), mark.truth, number]
-                yield [*row, mark.right / mark.total] if by_pixels else row
+            marks = dict(zip(tested.split.test.tolist(), outcome.marks(tested), strict=True))
+            for index in sorted(marks, key=lambda index: (photos[index].name, photos[index].page)):
+                mark = marks[index]
+                row = [
+                    photos[index].name,
+                    mark.label,
+                    mark.confidence,
+                    *mark.probabilities.tolist(),
+                    mark.truth,
+                    number,
+                ]
+                if by_pixels:
+                    row.append(mark.right / mark.total)
+                yield row + page_cell(index)
 
     header = [*prediction_columns(outcome.examples.classes), "truth", "split"]
+    if by_pixels:
+        header.append("pixel_accuracy")
     sides = (row if row.side == "test" else [*row[:5], "", "", ""] for row in split_rows(outcome))
     made = {
-        "predictions.csv": csv_bytes([*header, "pixel_accuracy"] if by_pixels else header, predictions()),
+        "predictions.csv": csv_bytes(header + page_column, predictions()),
         "splits.csv": csv_bytes(SplitRow._fields, sides),
     }
     if outcome.reviews is not None:
-        rows = ([photos[index].name, photos[index].label, *dispute] for index, dispute in outcome.reviews)
-        made["review.csv"] = csv_bytes(["path", "label", *Dispute._fields], rows)
+        rows = ([photos[index].name, photos[index].label, *why, *page_cell(index)] for index, why in outcome.reviews)
+        made["review.csv"] = csv_bytes(["path", "label", *Dispute._fields, *page_column], rows)
     return made

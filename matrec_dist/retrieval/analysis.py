@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from matrec_dist.data.photos import ArrayPhoto, Source
+from matrec_dist.data.sources import Crop, Source
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.features.image import resize_mask
 from matrec_dist.learners.calibration import sigmoid
@@ -48,9 +48,9 @@ def analyse(model: Model, tiles: int, sources: Sequence[Source]) -> list[Analysi
 def example(model: Model, source: Source, region: str | Sequence[float] | None) -> Analysis:
     """The analysis of a photo to search by, or of a region of it. Raises `UnreadablePhoto`."""
     if region is not None:
-        photo = source.read(None)
+        photo = source.read_by(model.reader).read(None)
         window = Region.parse(region, "--region", photo.shape).window(photo.shape)
-        source = ArrayPhoto(photo.rgb[window], photo.mask[window])
+        source = Crop(photo.rgb[window], photo.mask[window])
     return _analysis(model, 1, source)
 
 
@@ -66,7 +66,7 @@ def _analysis(model: Model, tiles: int, source: Source) -> Analysis:
 class _Tiling(NamedTuple):
     shape: tuple[int, int]
     cover: np.ndarray  #: each tile's share inside the mask
-    tiles: dict[int, ArrayPhoto]  #: those with enough of it, by number
+    tiles: dict[int, Crop]  #: those with enough of it, by number
 
 
 def _cut(source: Source, size: int, most: int) -> _Tiling:
@@ -82,13 +82,13 @@ def _cut(source: Source, size: int, most: int) -> _Tiling:
     tiles = {}
     for number, window in enumerate(windows):
         if len(windows) > 1 and cover[number] >= min(0.25, cover.max()):
-            tiles[number] = ArrayPhoto(photo.rgb[window], photo.mask[window])
+            tiles[number] = Crop(photo.rgb[window], photo.mask[window])
     return _Tiling((rows, columns), cover, tiles)
 
 
 def _by_tiles(model: Model, most: int, source: Source) -> Analysis:
     """The whole photo is read and judged exactly as `predict` does it."""
-    tiling = _cut(source, model.recipe.size, most)
+    tiling = _cut(source.read_by(model.reader), model.recipe.size, most)
     whole, *parts = model.examine([source, *tiling.tiles.values()])
     if whole.problem:
         raise whole.problem

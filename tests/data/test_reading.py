@@ -10,7 +10,8 @@ import tifffile
 from PIL import Image, ImageCms
 
 from matrec_dist.data.decoding import working_shape
-from matrec_dist.data.photos import ArrayPhoto, Photo
+from matrec_dist.data.photos import Photo
+from matrec_dist.data.sources import ArrayPhoto
 from matrec_dist.errors import NoEvidence, UnreadablePhoto
 from tests.helpers import save, texture
 

@@ -18,6 +18,7 @@ from matrec_dist.data.stacks import with_pages
 from matrec_dist.errors import UsageError
 from matrec_dist.pipeline import training
 from matrec_dist.progress import Progress
+from matrec_dist.retrieval import analysis
 from tests.data.test_copies import resaved, scene
 from tests.helpers import CLASSES, matrec, rows, save, texture
 
@@ -68,8 +69,8 @@ def test_the_range_comes_from_the_training_photos_and_stays_with_the_model(deep)
     assert [(p.page, p.label) for p in predicted] == [(None, "dim"), (1, "dim"), (2, "dim")]
     assert not [note for note in notes.said if "range" in note]
     tested = [row for row in rows(folder / "run/predictions.csv") if "/dim/" in row["path"]]
-    confidences = sorted(float(row["confidence"]) for row in tested)
-    assert sorted(p.confidence for p in predicted) == pytest.approx(confidences, abs=1e-4)
+    assert [row["page"] for row in tested] == ["", "1", "2"]
+    assert [p.confidence for p in predicted] == pytest.approx([float(row["confidence"]) for row in tested], abs=1e-4)
     stretch = ("--set", "range=0,1200", "--workers", 1)
     matrec("predict", folder / "run", folder / "data/test/dim", *stretch, "-o", folder / "out.csv")
     stretched = [(row["page"], row["label"]) for row in rows(folder / "out.csv")]
@@ -86,6 +87,13 @@ def test_from_keeps_the_reader_and_another_range_is_not_served_stored_vectors(de
     # Every photo is white under this range.
     white = matrec_dist.train(folder / "data", folder / "white", bands=5, range="-2,-1", **QUICK)
     assert (white.accuracy, run.accuracy) == (0.5, 1)
+
+
+def test_an_example_and_its_region_are_read_by_the_models_bands_and_range(deep):
+    model = matrec_dist.load(deep[0] / "run").model
+    photo = Photo(str(deep[0] / "data/test/dim/6.tif"), "")
+    whole, region = (analysis.example(model, photo, region).probabilities for region in (None, (0, 0, 1, 1)))
+    assert region == pytest.approx(whole, abs=1e-5)
 
 
 @pytest.mark.parametrize("bad", [{"range": "5"}, {"range": "9,1"}, {"bands": "0"}, {"bands": "1,2,3,4"}])
