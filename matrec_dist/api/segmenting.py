@@ -1,190 +1,219 @@
 """Labelling every pixel with a loaded segmentation model."""
 
-import io
-import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from itertools import chain, groupby
 
-import cv2
 import numpy as np
 
-from matrec_dist import files, outputs
+from matrec_dist import files
+from matrec_dist.aliases import Setting
 from matrec_dist.api import runs
-from matrec_dist.api.inputs import check_confidence, sources, strictly
+from matrec_dist.api.inputs import Inputs, Masks, check_confidence, sources, strictly
 from matrec_dist.api.models import Loaded, as_they_come, gathered
 from matrec_dist.api.session import Where
-from matrec_dist.data.photos import Photo, Source
-from matrec_dist.data.tables import csv_line, write_csv
+from matrec_dist.data import video
+from matrec_dist.data.photos import Photo
+from matrec_dist.data.sources import Source
 from matrec_dist.errors import UnreadablePhoto, UsageError
-from matrec_dist.execution.runner import batch_size, each
-from matrec_dist.learners.segmenter import VOID, likeliest
-from matrec_dist.model.model import Model
-from matrec_dist.report import pictures
-from matrec_dist.report.sheet import png
+from matrec_dist.execution.runner import Runner, batch_size
+from matrec_dist.maps import tasks
+from matrec_dist.maps.folder import results_in
+from matrec_dist.maps.labelling import Options, Plan, plan_for
+from matrec_dist.maps.large import label_large
+from matrec_dist.maps.objects import Region, Ruler, parse_pixel_size
+from matrec_dist.maps.tasks import Job, Result
+from matrec_dist.measuring.regions import regions
+from matrec_dist.model.scale import Choice, Scale, UnclearScale
 
-TABLES = ("shares.csv", "classes.csv")
+AHEAD = 64  # batches, whose results may hold every pixel's label
 
 
 @dataclass(frozen=True)
 class Segmentation:
-    path: str | None  #: None for an array
-    #: uint8 places in ``classes``, at the upright photo's size; 255 outside a mask and where unsure.
+    """What a segmenter says of one photo.
+
+    Attributes
+    ----------
+    path : str or None
+        None for an array or bytes.
+    labels : ndarray or None
+        uint8 places in ``classes``, at the upright photo's size; 255 outside a mask and where unsure.
+    shares : dict
+        Each class's, of the photo or of its mask.
+    probabilities : ndarray or None
+        ``(rows, columns, classes)``, if they were asked for. They cover the photo, perhaps on a coarser grid.
+    problem : str or None
+        Why the photo could not be labelled.
+    page : int or None
+        From 1, for a page of a stack.
+    time : float or None
+        In seconds, for a frame of a video.
+    """
+
+    path: str | None
     labels: np.ndarray | None = None
-    shares: dict[str, float] = field(default_factory=dict)  #: of the photo, or of its mask
-    probabilities: np.ndarray | None = None  #: ``(rows, columns, classes)``, at half the working size
+    shares: dict[str, float] = field(default_factory=dict)
+    probabilities: np.ndarray | None = None
     problem: str | None = None
+    page: int | None = None
+    time: float | None = None
+    ruler: Ruler = field(default_factory=Ruler, repr=False)
 
     @property
     def unreadable(self) -> bool:
+        """Whether it has a ``problem``."""
         return self.problem is not None
+
+    @cached_property
+    def objects(self) -> list[Region] | None:
+        """The connected regions of ``labels``, as in ``objects.csv``. They are measured when first asked for."""
+        if self.labels is None:
+            return None
+        found = regions(self.labels, self.ruler.spacing)
+        return [region for some in found for region in self.ruler.regions(some, list(self.shares))]
 
 
 @dataclass
 class Segmenter(Loaded):
     """A trained model that labels each pixel."""
 
-    def predict(self, inputs: Any, **options: Any) -> list[Segmentation]:
-        """One `Segmentation` for each photo. Inputs and options are as for a classifier."""
+    def predict(self, inputs: Inputs, **options: Setting) -> list[Segmentation]:
+        """One `Segmentation` for each photo. The parameters are those of `stream`."""
         return list(self.stream(gathered(inputs), **options))
 
     def stream(
         self,
-        inputs: Any,
+        inputs: Inputs,
         *,
         output: files.Location | None = None,
-        masks: Any = None,
+        masks: Masks = None,
         min_confidence: float = 0,
         probabilities: bool = False,
+        scale: Choice | None = None,
+        pixel_size: str | None = None,
+        every: float = video.EVERY,
         strict: bool = False,
-        **where: Any,
+        **where: Setting,
     ) -> Iterator[Segmentation]:
-        """With ``output``, workers write the pictures to that folder, and results hold only the shares."""
+        """Yield each photo's `Segmentation` as it comes.
+
+        Parameters
+        ----------
+        inputs
+            Paths of photos, videos, folders and CSV lists; arrays; bytes or file objects; or just one of those. An
+            iterator, such as a camera's frames, is answered an item at a time.
+        output
+            A folder that workers write the files to. The results then hold no pixels, so memory stays bounded.
+        masks
+            One for each photo.
+        min_confidence
+            Below it, a pixel's label is 255.
+        probabilities
+            Keep each class's.
+        scale
+            For a picture larger than the training images: ``native`` labels it in tiles, and ``fit`` reduces it.
+        pixel_size
+            Such as ``"0.2um"``, in place of what the files say.
+        every
+            Seconds between the frames of a video that are used; 0 uses all.
+        strict
+            Raise `MatrecError` at a photo that does not open.
+        **where
+            ``workers``, ``scheduler``, ``cluster`` and ``progress``.
+
+        Raises
+        ------
+        UsageError
+            If nothing tells which ``scale`` is meant.
+        """
         check_confidence(min_confidence)
-        place = Where(**where)
+        if scale not in (None, "native", "fit"):
+            raise UsageError(f"--scale is native or fit, not {scale!r}")
+        size = None if pixel_size is None else parse_pixel_size(pixel_size)
+        options, place = Options(scale, size, min_confidence, probabilities), Where(**where)
+        note_once = cache(place.progress.note)
+
+        def segmentations(portion: Inputs, portion_masks: Masks) -> Iterator[Segmentation]:
+            found, ruled_out = sources(portion, portion_masks, every)
+            url = self._output_url(output, found) if output else None
+            problems = (Segmentation(path, problem=reason) for path, reason in ruled_out)
+            return chain(strictly(problems, strict), self._label(found, url, options, place, note_once, strict))
+
         portions = as_they_come(gathered(inputs) if output else inputs, masks, place)
-        return chain.from_iterable(
-            self._stream(portion, portion_masks, output, min_confidence, probabilities, strict, place)
-            for portion, portion_masks in portions
-        )
+        return chain.from_iterable(segmentations(*portion) for portion in portions)
 
-    def _stream(
+    def _output_url(self, output: files.Location, found: Sequence[Source]) -> str:
+        url = files.absolute(output)
+        photos = [source for source in found if isinstance(source, Photo)]
+        if len(photos) < len(found):
+            raise UsageError("arrays have no names to write files under; leave out `output`")
+        if runs.has_model(url) or any(photo.url.startswith(f"{url}/") for photo in photos):
+            raise UsageError(f"{output} holds the model or the photos; give -o a folder of its own")
+        return url
+
+    def _label(
         self,
-        inputs: Any,
-        masks: Any,
-        output: files.Location | None,
-        min_confidence: float,
-        probabilities: bool,
+        found: Sequence[Source],
+        url: str | None,
+        options: Options,
+        place: Where,
+        note: Callable[[str], None],
         strict: bool,
-        place: Where,
     ) -> Iterator[Segmentation]:
-        found, ruled_out = sources(inputs, masks)
-        needs, url = self.needs(), files.absolute(output) if output else None
-        names: Sequence[Any] = _file_names(found) if url else [None] * len(found)
-        if url:
-            if runs.has_model(url) or any(getattr(source, "url", "").startswith(f"{url}/") for source in found):
-                raise UsageError(f"{output} holds the model or the photos; give -o a folder of its own")
-            needs.write.append(url)
+        needs, folder = self.needs(), None
+        jobs = self._jobs(found, options)
+        with ExitStack() as stack:
+            if url:
+                photos = [source for source in found if isinstance(source, Photo)]
+                folder = stack.enter_context(results_in(url, self.model, photos, options.probabilities, note))
+                places = zip(jobs, folder.destinations, map(folder.extras, photos), strict=True)
+                jobs = [replace(job, destination=destination, extras=extras) for job, destination, extras in places]
+                needs.write.append(url)
+            runner = stack.enter_context(place.runner(found, needs))
+            for job, result in zip(jobs, self._results(runner, jobs, options), strict=True):
+                if isinstance(result, Result):
+                    for text in result.notes:
+                        note(text)
+                    if folder:
+                        folder.add(job, result)
+                yield from strictly(iter([self._segmentation(job.source, result)]), strict)
 
-        def results() -> Iterator[Segmentation]:
-            yield from (Segmentation(path, problem=reason) for path, reason in ruled_out)
-            with place.runner(found, needs) as runner:
-                task = self.task(_segment, url, min_confidence, probabilities)
-                jobs = list(zip(found, names, strict=True))
-                made = runner.map_batches("labelling", task, jobs, batch_size(len(jobs), 16), 64)
-                for result, source in zip(made, found, strict=True):
-                    yield (
-                        Segmentation(source.name, problem=str(result))
-                        if isinstance(result, UnreadablePhoto)
-                        else result
-                    )
+    def _jobs(self, found: Sequence[Source], options: Options) -> list[Job]:
+        large = tasks.LARGE if len(found) < tasks.MANY else tasks.LARGE_AMONG_MANY
+        jobs = []
+        for (_, are_frames), group in groupby(found, lambda source: (source.name, source.time is not None)):
+            members = list(group)
+            scale = self._scale_of(members[len(members) // 2], options) if are_frames else None
+            jobs += [Job(source, scale=scale, large=large) for source in members]
+        return jobs
 
-        checked = strictly(results(), strict)
-        return self._into_folder(checked, url, found, names, probabilities, place) if url else checked
+    def _scale_of(self, frame: Source, options: Options) -> Scale | None:
+        """One frame decides for its whole video. If it cannot, each is left to say why."""
+        with suppress(UnreadablePhoto), frame.read_by(self.model.reader).opened() as picture:
+            return plan_for(self.model, frame, picture, options).scale
+        return None
 
-    def _into_folder(
-        self,
-        results: Iterator[Segmentation],
-        url: str,
-        photos: Sequence[Any],
-        names: Sequence[str],
-        probabilities: bool,
-        place: Where,
-    ) -> Iterator[Segmentation]:
-        """Hold the folder, with every name that workers will write reserved, while the results come."""
-        patterns = ["labels/{}.png", "overlays/{}.jpg"]
-        if probabilities:
-            patterns.append("probabilities/{}.npy")
-        made_from: dict[str, str] = {}
-        for photo, name in zip(photos, names, strict=True):
-            made_from |= {pattern.format(name): photo.url for pattern in patterns}
-        inputs = [path for photo in photos for path in (photo.url, photo.mask)]
-        with outputs.folder(url, TABLES, inputs=inputs, note=place.progress.note) as folder:
-            folder.reserve_for_photos(made_from)
-            folder.reserve(TABLES)
-            yield from self._tabled(results, url, dict(zip((photo.name for photo in photos), names, strict=True)))
+    def _results(self, runner: Runner, jobs: list[Job], options: Options) -> Iterator[Result | UnreadablePhoto]:
+        size = batch_size(len(jobs), 16) if len(jobs) >= tasks.MANY else 1
+        results = runner.map_batches("labelling", self.task(tasks.label_all, options), jobs, size, AHEAD)
+        for result, job in zip(results, jobs, strict=True):
+            if isinstance(result, Plan):
+                try:
+                    result = label_large(runner, self, options, job, result)
+                except UnreadablePhoto as error:
+                    result = error
+            yield result
 
-    def _tabled(self, results: Iterator[Segmentation], url: str, names: dict[Any, str]) -> Iterator[Segmentation]:
-        colours = pictures.palette(self.model).tolist()
-        legend = [[name, index, *colours[index]] for index, name in [*enumerate(self.classes), (VOID, "void")]]
-        with files.replacing(files.join(url, "shares.csv"), files.join(url, "classes.csv")) as (shares, classes):
-            write_csv(classes, ["class", "index", "r", "g", "b"], legend)
-            shares.write(csv_line(["path", *self.classes, "labels_file"]))
-            for result in results:
-                if not result.problem:
-                    shares.write(csv_line([result.path, *result.shares.values(), f"labels/{names[result.path]}.png"]))
-                yield result
-
-
-def _file_names(found: Sequence[Source]) -> list[str]:
-    """Paths below the photos' common folder. A suffix stays only where two would otherwise be the same."""
-    if not all(isinstance(source, Photo) for source in found):
-        raise UsageError("arrays have no names to write files under; leave out `output`")
-    urls = ["/" + getattr(source, "url", "").replace("://", "/").lstrip("/") for source in found]
-    root = os.path.commonpath([os.path.dirname(url) for url in urls] or ["/"])
-    paths = {url: os.path.relpath(url, root) for url in urls}
-    stems, taken, names = Counter(os.path.splitext(path)[0].casefold() for path in paths.values()), set(), {}
-    for url, path in paths.items():
-        stem = os.path.splitext(path)[0]
-        name = stem if stems[stem.casefold()] == 1 else path
-        while name.casefold() in taken:
-            name += "_"
-        taken.add(name.casefold())
-        names[url] = name
-    return [names[url] for url in urls]
-
-
-def _segment(model: Model, url: str | None, least: float, keep: bool, jobs: list[Any]) -> list[Any]:
-    def label(job: tuple[Source, str]) -> Segmentation:
-        return _finished(model, url, least, keep, *job)
-
-    return each(label)(jobs)
-
-
-def _finished(model: Model, url: str | None, least: float, keep: bool, source: Source, name: str) -> Segmentation:
-    [evidence] = model.examine([source])
-    if evidence.problem:
-        raise evidence.problem
-    chances = evidence.probabilities
-    whole = source.read(None)
-    labels = likeliest(chances, whole.shape)
-    if least:
-        labels[cv2.resize(chances.max(axis=2), whole.shape[::-1]) < least] = VOID
-    labels[~whole.mask] = VOID
-    counts = cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel() / np.count_nonzero(whole.mask)
-    shares = dict(zip(model.classes, counts.tolist(), strict=False))
-    if not url:
-        return Segmentation(source.name, labels, shares, chances if keep else None)
-    colours, overlay = pictures.palette(model), io.BytesIO()
-    pictures.overlay(whole.rgb, labels, shares, colours).save(overlay, "jpeg", quality=90)
-    made = {
-        f"labels/{name}.png": png(pictures.label_picture(labels, colours)),
-        f"overlays/{name}.jpg": overlay.getvalue(),
-    }
-    if keep:
-        np.save(array := io.BytesIO(), chances.astype(np.float16))
-        made[f"probabilities/{name}.npy"] = array.getvalue()
-    files.write({files.join(url, path): data for path, data in made.items()})
-    return Segmentation(source.name, shares=shares)
+    def _segmentation(self, source: Source, result: Result | UnreadablePhoto) -> Segmentation:
+        page = source.stack_page
+        if isinstance(result, UnclearScale):
+            raise UsageError(f"{source.name or 'a photo in memory'}: {source.problem(result)}")
+        if isinstance(result, UnreadablePhoto):
+            return Segmentation(source.name, problem=source.problem(result), page=page, time=source.time)
+        shares = dict(zip(self.classes, result.shares, strict=True))
+        return Segmentation(
+            source.name, result.labels, shares, result.probabilities, page=page, time=source.time, ruler=result.ruler
+        )

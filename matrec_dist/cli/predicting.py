@@ -51,6 +51,12 @@ def readable(results: Iterable[Result]) -> Iterator[Result]:
 @click.option("--min-confidence", type=float, metavar="P", help="Answer 'unknown' below this probability.")
 @click.option("--always-answer", is_flag=True, help="Give a stranger its likeliest class, instead of 'unknown'.")
 @click.option("--probabilities", is_flag=True, help="A segmenter also writes each class's probabilities.")
+@click.option(
+    "--scale",
+    type=click.Choice(["native", "fit"]),
+    help="A segmenter tiles a picture that is larger than its training images, or reduces it.  [default: by its looks]",
+)
+@click.option("--pixel-size", metavar="LENGTH", help="For a segmenter, such as 0.2um.  [default: the file's own]")
 @every
 @options.reading
 @options.network
@@ -77,13 +83,15 @@ def predict(
         loaded = matrec_dist.load(model, network=network, device=device, **reading)
         keywords = options.given(given) | {"masks": masks, "progress": progress}
         if not loaded.model.recipe.segments:
+            if keywords.keys() & {"scale", "pixel_size"}:
+                raise UsageError("--scale and --pixel-size are for a model that labels pixels")
             _write_rows(loaded, paths, output, on_screen, keywords | {"always_answer": always_answer})
             return
         if not output:
             raise UsageError("a segmentation model writes pictures; give -o a folder")
         results = loaded.stream(paths, output=output, probabilities=probabilities, **keywords)
         count = sum(1 for _ in readable(results))
-    say(f"labelled {count} photos; see overlays/, labels/ and shares.csv in {output}")
+    say(f"labelled {count} photos; see overlays/, labels/, shares.csv and objects.csv in {output}")
 
 
 @options.command

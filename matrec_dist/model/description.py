@@ -25,3 +25,4 @@ class Description(BaseModel):
     refit: bool = False  #: whether it learned from all the photos, after testing
     columns: list[StoreKey] = []  #: each branch's dictionary in the store, by which a later run reuses its vectors
     colours: list[Colour] = []  #: a segmenter's legend, as 0xRRGGBB; -1 where it gave none
+    background: Annotated[int, Field(ge=0, lt=255)] | None = None  #: the class that surrounds a segmenter's others

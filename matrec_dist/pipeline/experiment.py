@@ -97,6 +97,7 @@ class Experiment(Generic[Result]):
             task=self.task.name,
             classes=self.examples.classes,
             colours=self.examples.colours,
+            background=self.task.background(self.examples),
             recipe=recipe,
             reader=self.examples.dataset.reader,
             refit=refit,

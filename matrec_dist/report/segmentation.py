@@ -6,16 +6,16 @@ import cv2
 import numpy as np
 
 from matrec_dist.aliases import Json
-from matrec_dist.data.photos import Photo
+from matrec_dist.data.photos import USUAL_SIZE, Photo
 from matrec_dist.features.image import resize
-from matrec_dist.learners.segmenter import likeliest
 from matrec_dist.model.model import Model
 from matrec_dist.model.stages import ImagePrior, Textons, Tuning
 from matrec_dist.pipeline.outcome import Outcome
 from matrec_dist.report import charts, pages
+from matrec_dist.report.measurements import measurements
 from matrec_dist.report.pictures import palette
 from matrec_dist.report.selection import selection_view
-from matrec_dist.tasks.pixels import Pixels, true_labels
+from matrec_dist.tasks.pixels import PIXELS, Pixels, rows_about, true_labels
 
 SHOWN = 6  # best photos, and as many worst
 WIDTH = 240  # of each picture
@@ -48,6 +48,7 @@ def page(outcome: Outcome[np.ndarray], results: Json) -> bytes:
         results=results,
         selection=selection_view(outcome, results),
         matrix=charts.confusion(Pixels().confusion(classes, tallies), classes) if tallies else None,
+        measured=measurements(classes, tallies),
         colours=["#" + bytes(colour).hex() for colour in palette(outcome.model)],
         galleries=_galleries(outcome),
         leaves=_leaves(outcome),
@@ -58,7 +59,7 @@ def _galleries(outcome: Outcome[np.ndarray]) -> dict[str, list[Example]]:
     first = outcome.tests[0]
     accuracies = [mark.right / mark.total for mark in outcome.marks(first)]
     ranked = sorted(range(len(accuracies)), key=lambda row: -accuracies[row])
-    mixed = [row for row in ranked if len(set(first.results[row][:, 0])) > 1]
+    mixed = [row for row in ranked if len(set(rows_about(first.results[row], PIXELS)[:, 0])) > 1]
     best = (mixed if len(mixed) >= 2 * SHOWN else ranked)[: min(SHOWN, -(-len(ranked) // 2))]
     worst = [row for row in reversed(ranked) if row not in best][:SHOWN]
 
@@ -70,11 +71,11 @@ def _galleries(outcome: Outcome[np.ndarray]) -> dict[str, list[Example]]:
 
 
 def _triptych(model: Model, photo: Photo) -> list[str]:
-    image = photo.read(model.recipe.size)
+    image = photo.read_by(model.reader).read(USUAL_SIZE)
     height, width = image.shape
-    truth = true_labels(photo, model.classes, model.recipe.size)
+    truth = true_labels(photo, model.classes, USUAL_SIZE)
     truth = cv2.resize(truth, (width, height), interpolation=cv2.INTER_NEAREST_EXACT).astype(np.uint8)
-    predicted = likeliest(model.examine([photo])[0].probabilities, image.shape)
+    predicted = model.examine([photo])[0].labels_at(image.shape)
     small = resize(image.rgb, (max(1, height * WIDTH // width), WIDTH))
     return [pages.data_url(small), *(pages.data_url(palette(model)[labels], "png") for labels in (truth, predicted))]
 

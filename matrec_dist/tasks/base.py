@@ -90,6 +90,10 @@ class Task(Generic[Result]):
         """The photos that can test a model of ``classes``, which meet the data set's by name."""
         raise NotImplementedError
 
+    def background(self, examples: Examples) -> int | None:
+        """The class that surrounds the others, where classes lie side by side in a photo."""
+        return None
+
     def test(self, model: Model, photos: Sequence[Photo]) -> list[Result | UnreadablePhoto]:
         """Ask the model about each photo."""
         raise NotImplementedError

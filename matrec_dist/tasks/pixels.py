@@ -13,17 +13,21 @@ from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo, load, pixel_labels
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.learners.segmenter import VOID
+from matrec_dist.measuring.regions import size_counts
 from matrec_dist.model.model import Model
 from matrec_dist.tasks import base
 from matrec_dist.tasks.base import Examples, Mark, Task, Validation
 
 LEAST_A_STRATUM = 5  # photos whose largest class is rarer than this share one stratum
+LEAST_TO_COUNT = 0.5  # of a photo's pixels, that must be labelled for its regions to be counted
+#: What a row of a tally counts: pixels, by true and predicted class; or regions, by class and size.
+PIXELS, TRUE_REGIONS, PREDICTED_REGIONS = range(3)
 
 
 class Pixels(Task[np.ndarray]):
     """A target is each class's share of the photo.
 
-    A test photo's result is its tally: rows of a true class, a predicted one, and their number of pixels.
+    A test photo's result is its `tally`.
     """
 
     name = "pixels"
@@ -70,12 +74,20 @@ class Pixels(Task[np.ndarray]):
             dataset.notes.append(f"the model does not know {', '.join(strangers)}; those pixels are left out")
         return Examples(dataset, classes, np.zeros((len(dataset), 0)), dataset.labels, np.ones(len(dataset), bool))
 
+    def background(self, examples: Examples) -> int | None:
+        """A class that is in nearly every photo: the first, with a quarter of the labels; or any with half."""
+        areas = examples.targets
+        shares = np.where((areas > 0).mean(axis=0) >= 0.9, areas.sum(axis=0) / areas.sum(), 0)
+        if shares[0] >= 0.25:
+            return 0
+        return int(shares.argmax()) if shares.max() >= 0.5 else None
+
     def test(self, model: Model, photos: Sequence[Photo]) -> list[np.ndarray | UnreadablePhoto]:
         return [_tally_or_problem(model, photo) for photo in photos]
 
     def confusion(self, classes: list[str], results: Sequence[np.ndarray]) -> np.ndarray:
         """Pixels by true class, in rows, and by predicted class."""
-        rows = np.concatenate(results)
+        rows = rows_about(np.concatenate(results), PIXELS)
         matrix = np.zeros((len(classes), len(classes)), np.int64)
         np.add.at(matrix, (rows[:, 0], rows[:, 1]), rows[:, 2])
         return matrix
@@ -139,8 +151,24 @@ def _tally_or_problem(model: Model, photo: Photo) -> np.ndarray | UnreadablePhot
 
 
 def tally(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Rows of a true class, a predicted one, and their number of pixels, from two uint8 label pictures."""
+    """Compare two uint8 label pictures, where the first is labelled.
+
+    Returns
+    -------
+    ndarray
+        Rows of `PIXELS`, a true class, a predicted one and a count; and of `TRUE_REGIONS` or `PREDICTED_REGIONS`
+        before each row of their `size_counts`.
+    """
     pairs = truth.astype(np.uint16) << 8 | predicted
     counts = np.bincount(pairs.ravel())[: VOID << 8]
     met = np.flatnonzero(counts)
-    return np.stack([met >> 8, met & 255, counts[met]], axis=1)
+    parts = {PIXELS: np.stack([met >> 8, met & 255, counts[met]], axis=1)}
+    if counts.sum() >= LEAST_TO_COUNT * truth.size:
+        parts[TRUE_REGIONS] = size_counts(truth)
+        parts[PREDICTED_REGIONS] = size_counts(np.where(truth == VOID, truth, predicted))
+    return np.concatenate([np.insert(rows, 0, kind, axis=1) for kind, rows in parts.items()])
+
+
+def rows_about(tallies: np.ndarray, kind: int) -> np.ndarray:
+    """The last three columns of the rows of one kind."""
+    return tallies[tallies[:, 0] == kind, 1:]

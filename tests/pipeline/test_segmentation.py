@@ -67,14 +67,14 @@ def test_predict_writes_upright_full_size_pictures_that_do_not_collide(segmenter
     exif[0x0112] = 6
     save(tmp_path / "in/a/x.png", np.rot90(pixels), exif=exif)
     save(tmp_path / "in/b/x.png", texture("grain", 5)), save(tmp_path / "in/b/x.jpg", texture("bands", 5, (3, 2)))
-    matrec("predict", segmenter, tmp_path / "in", "-o", tmp_path / "in-labelled", "--probabilities")
+    matrec("predict", segmenter, tmp_path / "in", "-o", tmp_path / "in-labelled", "--probabilities", "--scale=native")
     table = rows(tmp_path / "in-labelled/shares.csv")
     assert [row["labels_file"] for row in table] == ["labels/a/x.png", "labels/b/x.jpg.png", "labels/b/x.png.png"]
     with (
         Image.open(tmp_path / "in-labelled/labels/a/x.png") as labels,
         Image.open(tmp_path / "in-labelled/overlays/a/x.jpg") as overlay,
     ):
-        assert (labels.mode, overlay.size) == ("P", (400, 300))
+        assert (labels.mode, labels.size, overlay.width) == ("P", (400, 300), 400)
         assert (np.asarray(labels) == truth).mean() > 0.9
     assert [float(table[0][name]) for name in CLASSES] == pytest.approx(
         np.bincount(truth.ravel(), minlength=3) / truth.size, abs=0.07
