@@ -43,6 +43,7 @@ def predict(data: Path, out: Path, engine: str, *, count: int, repeats: int) -> 
 JOBS = {
     "train": train,
     "predict-1000": partial(predict, count=1000, repeats=1),
+    "predict-100": partial(predict, count=100, repeats=1),
     "predict-1": partial(predict, count=1, repeats=3),
 }
 
