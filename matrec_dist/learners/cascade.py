@@ -24,7 +24,7 @@ from matrec_dist.learners.head import UNITS, Head, Rows
 from matrec_dist.learners.perceptron import Perceptron
 from matrec_dist.learners.segmenter import Labelled, Segmenter
 
-MARGIN = 160  #: pixels round a window, beyond which the image has next to no effect on it
+MARGIN = 128  #: pixels round a window, beyond which the image has next to no effect on it
 
 #: From pixels, the rows and columns of tokens wanted, and the blocks to take them from, to the tokens.
 Network = Callable[[np.ndarray, int, int, Sequence[int]], np.ndarray]

@@ -30,7 +30,7 @@ UNLABELLED_POINTS = 50_000  # from which the classes' shares are estimated
 HELD_SQUARE, HELD_EVERY = 48, 5  # without validation images, one in so many squares of these pixels is held out
 
 
-class Fitted(NamedTuple):
+class FittedCascade(NamedTuple):
     """A cascade, and how good it is."""
 
     cascade: Cascade
@@ -128,8 +128,9 @@ def fit_cascade(
     classes: int,
     plans: Sequence[TokenPlan] = (),
     strokes: bool = False,
+    relearn: bool = True,
     seed: int = 0,
-) -> Fitted:
+) -> FittedCascade:
     """Train the heads, calibrate the last, and tune its decision for mean IoU.
 
     Parameters
@@ -137,14 +138,15 @@ def fit_cascade(
     examples
         To learn from.
     validation
-        To calibrate, tune and choose on. If there are none, squares of the examples are held out for that, and the
-        last head then learns again from everything.
+        To calibrate, tune and choose on. If there are none, squares of the examples are held out for that.
     classes
         How many there are.
     plans
         The ways to read the examples' tokens, cheapest first. None, for a cascade without a network.
     strokes
         Whether the labels are too sparse to tell how common each class is. That is then estimated from the images.
+    relearn
+        Whether the last head then learns again, from the held-out pixels too.
     """
     colour = any(_is_coloured(example.rgb) for example in examples)
     rounds = settings.context if classes <= MOST_CONTEXT_CLASSES else 0
@@ -153,28 +155,46 @@ def fit_cascade(
     learning, judged_examples, is_held_out = (examples, validation, True) if validation else _held_out(examples)
     for _ in range(rounds):
         training.add_context_head(learning)
-    rows, judged = training.drawn_rows(learning, level=0), training.plain_rows(judged_examples)
-    biases = _sampling_biases(_labelled_shares(learning, classes), rows.points.labels)
+    last, plan, projection, tuning, biases = _best_last_head(training, learning, judged_examples, plans)
 
-    trials = []
-    for tokens in _projections(learning, judged_examples, plans):
-        last = training.train(rows.measures, rows.tokens(tokens.own), rows.points.labels)
-        scored = decision.Scored(judged.scores(last, tokens.judged), judged.points.labels, judged.points.weights)
-        trials.append((last, tokens.plan, tokens.projection, decision.tune(scored, biases)))
-    merits = np.array([np.nanmean(tuning.ious) for *_, tuning in trials])
-    last, plan, projection, tuning = trials[np.flatnonzero(merits >= merits.max() - AS_GOOD)[0]]
-
-    shares, grids = _labelled_shares(examples, classes), _projected(examples, plan, projection)
-    if learning is not examples:
-        rows = training.drawn_rows(examples, level=0)
+    if relearn and is_held_out:
+        learning = [*examples, *validation]
+    shares, grids = _labelled_shares(learning, classes), _projected(learning, plan, projection)
+    if relearn and is_held_out:
+        rows = training.drawn_rows(learning, level=0)
         last = training.train(rows.measures, rows.tokens(grids), rows.points.labels)
         earlier, biases = biases, _sampling_biases(shares, rows.points.labels)
-        tuning = tuning._replace(biases=tuning.biases - earlier + biases)
+        tuning = tuning._replace(biases=tuning.biases - earlier + biases)  # in this order, for absent classes
     if strokes:
-        anywhere = training.plain_rows([_evenly_sampled(example, len(examples), training.rng) for example in examples])
+        anywhere = training.plain_rows([_evenly_sampled(example, len(learning), training.rng) for example in learning])
         tuning = decision.for_strokes(tuning, biases, anywhere.scores(last, grids), shares)
     cascade = Cascade(colour, training.context, _folded(last, projection, tuning), tuning.shifts, plan)
-    return Fitted(cascade, tuning.ious if is_held_out else np.full(classes, np.nan))
+    return FittedCascade(cascade, tuning.ious if is_held_out else np.full(classes, np.nan))
+
+
+class _Trial(NamedTuple):
+    """A last head, and what validation made of it."""
+
+    last: Perceptron
+    plan: TokenPlan | None
+    projection: np.ndarray
+    tuning: decision.Tuning
+    biases: np.ndarray  #: that undo its sampling
+
+
+def _best_last_head(
+    training: _Training, examples: Sequence[Example], validation: Sequence[Example], plans: Sequence[TokenPlan]
+) -> _Trial:
+    """Train one for each plan, and take the cheapest that is as good as the best."""
+    rows, judged = training.drawn_rows(examples, level=0), training.plain_rows(validation)
+    biases = _sampling_biases(_labelled_shares(examples, training.classes), rows.points.labels)
+    trials = []
+    for tokens in _projections(examples, validation, plans):
+        last = training.train(rows.measures, rows.tokens(tokens.own), rows.points.labels)
+        scored = decision.Scored(judged.scores(last, tokens.judged), judged.points.labels, judged.points.weights)
+        trials.append(_Trial(last, tokens.plan, tokens.projection, decision.tune(scored, biases), biases))
+    merits = np.array([np.nanmean(trial.tuning.ious) for trial in trials])
+    return trials[np.flatnonzero(merits >= merits.max() - AS_GOOD)[0]]
 
 
 def _starts(examples: Sequence[Example]) -> np.ndarray:
@@ -205,7 +225,7 @@ def _evenly_sampled(example: Example, among: int, rng: np.random.Generator) -> E
     """The example with points anywhere in it, whose labels mean nothing."""
     count = -(-UNLABELLED_POINTS // among)
     places = rng.integers(example.rgb.shape[:2], size=(count, 2)).astype(np.float32)
-    return replace(example, points=example.points.take(np.zeros(count, np.int64))._replace(places=places))
+    return replace(example, points=Points(places, np.zeros(count, np.uint8), np.ones(count), np.zeros(count, bool)))
 
 
 def _labelled_shares(examples: Sequence[Example], classes: int) -> np.ndarray:

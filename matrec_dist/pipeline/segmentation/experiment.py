@@ -94,7 +94,7 @@ class PixelExperiment(Experiment[np.ndarray]):
         if np.count_nonzero(areas[train].sum(axis=0)) < 2:
             raise MatrecError("the training photos show fewer than two classes; add photos")
         description = self.describe(recipe, refit)
-        return TrainingSet(self.work, dataset, areas, description, seed, train, validation, self.inherited)
+        return TrainingSet(self.work, dataset, areas, description, seed, train, validation, self.inherited, judged)
 
 
 def _tallies(model: Model, photos: list[Photo]) -> list[Values]:

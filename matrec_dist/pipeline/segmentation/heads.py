@@ -1,7 +1,7 @@
 """Fitting a cascade of pixel heads, at the resolution that validation prefers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +10,8 @@ import numpy as np
 from matrec_dist.data import splits
 from matrec_dist.features.token_grid import OVERLAP
 from matrec_dist.learners.cascade import PixelHead, TokenPlan
-from matrec_dist.learners.cascade_training import AS_GOOD, fit_cascade
+from matrec_dist.learners.cascade_training import AS_GOOD, FittedCascade, fit_cascade
+from matrec_dist.learners.pixel_samples import Example
 from matrec_dist.model.stages import Heads
 from matrec_dist.model.stages.heads import token_branch
 from matrec_dist.networks.architecture import image_architecture
@@ -100,7 +101,7 @@ def _with_validation(training_set: TrainingSet) -> TrainingSet:
     shown = [training_set.areas[photos[side]].any(axis=0) for side in split]
     if not np.array_equal(*shown):
         return training_set
-    return replace(training_set, train=photos[split.train], validation=photos[split.test])
+    return replace(training_set, train=photos[split.train], validation=photos[split.test], judged=True)
 
 
 def _fit_each(training_set: TrainingSet, sizings: Sequence[Sizing]) -> dict[str, Arrays]:
@@ -114,10 +115,18 @@ def _fit_each(training_set: TrainingSet, sizings: Sequence[Sizing]) -> dict[str,
         photos = affordable(training_set, training_set.train, sizing, own_plans, TRAINING)
         examples = draw_examples(training_set, photos, sizing, own_plans, TRAINING)
         validation = draw_examples(training_set, judges, sizing, own_plans, VALIDATION) if len(judges) else None
-        drawn = [examples.key, validation and validation.key, len(photos), strokes]
+        drawn = [examples.key, validation and validation.key, len(photos), strokes, training_set.judged]
         key = training_set.key(drawn, training_set.recipe.options, photos=[*photos, *judges])
-        options = training_set.class_count, own_plans, strokes, training_set.seed
-        tasks[key] = partial(_fit, training_set.work.store, settings, examples, validation, *options)
+        fit = partial(
+            fit_cascade,
+            settings,
+            classes=training_set.class_count,
+            plans=own_plans,
+            strokes=strokes,
+            relearn=not training_set.judged,
+            seed=training_set.seed,
+        )
+        tasks[key] = partial(_fit, training_set.work.store, fit, examples, validation)
     return dict(zip(tasks, training_set.fits("fitting heads", tasks), strict=True))
 
 
@@ -140,18 +149,11 @@ def _token_plans(training_set: TrainingSet, sizing: Sizing) -> list[TokenPlan]:
 
 def _fit(
     store: Store,
-    settings: PixelHead,
+    fit: Callable[[Sequence[Example], Sequence[Example]], FittedCascade],
     examples: StoredExamples,
     validation: StoredExamples | None,
-    classes: int,
-    plans: Sequence[TokenPlan],
-    strokes: bool,
-    seed: int,
 ) -> Arrays:
-    judged = validation.read(store) if validation else []
-    fitted = fit_cascade(
-        settings, examples.read(store), judged, classes=classes, plans=plans, strokes=strokes, seed=seed
-    )
+    fitted = fit(examples.read(store), validation.read(store) if validation else [])
     return Heads.arrays_of(fitted.cascade) | {"ious": fitted.ious}
 
 

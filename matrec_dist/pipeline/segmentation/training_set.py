@@ -37,6 +37,7 @@ class TrainingSet:
     train: np.ndarray
     validation: np.ndarray  #: for tuning; there may be none
     inherited: Mapping[str, Column]  #: an earlier run's dictionaries, by their branch's key
+    judged: bool = False  #: the model is a candidate, which the validation photos are to judge
 
     @property
     def recipe(self) -> Recipe:
