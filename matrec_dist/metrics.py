@@ -109,11 +109,17 @@ def wilson_interval(share: float, count: int) -> Interval:
 
 
 def paired_difference(differences: np.ndarray, sizes: np.ndarray) -> Interval:
-    """``differences.sum() / sizes.sum()``, with an interval from a bootstrap over the items."""
+    """``differences.sum() / sizes.sum()``, with an interval from a bootstrap over the items.
+
+    A bootstrap is too sure of a few items. Five that all differ the same way still do so by chance more than one
+    time in twenty, so with no more than that the interval is widened to hold zero.
+    """
     rng = np.random.default_rng(0)
     means = []
     for _ in range(2000):
         drawn = rng.integers(len(sizes), size=len(sizes))
         means.append(differences[drawn].sum() / sizes[drawn].sum())
     low, high = np.percentile(means, [2.5, 97.5])
+    if np.count_nonzero(differences) <= 5:
+        low, high = min(low, 0), max(high, 0)
     return Interval(float(differences.sum() / sizes.sum()), float(low), float(high))

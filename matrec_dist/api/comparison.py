@@ -1,7 +1,7 @@
 """`compare`: paired differences between runs, on the test photos that they share."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -50,7 +50,9 @@ def read_split_rows(run: files.Location) -> list[SplitRow]:
 
 def paired(tables: Sequence[Iterable[SplitRow]]) -> list[Json]:
     """`compare`'s figures for each table; none if they share no test photo."""
-    tests = [_tests_by_photo(rows) for rows in tables]
+    tested = [[row for row in rows if row.side == "test"] for rows in tables]
+    divided = set.union(*map(_files_with_regions, tested))
+    tests = [_by_photo(rows, divided) for rows in tested]
     shared = sorted(set.intersection(*map(set, tests)))
     if not shared:
         return []
@@ -58,21 +60,27 @@ def paired(tables: Sequence[Iterable[SplitRow]]) -> list[Json]:
     sizes = np.array([row.total for row in latest])
     rights = []
     for test in tests:
-        shares = [np.mean([_share_right(row, last.truth) for row in test[last.hash]]) for last in latest]
+        shares = [_share_right(test[photo], last.truth) for photo, last in zip(shared, latest, strict=True)]
         rights.append(np.array(shares) * sizes)
     return [_against(right, rights[0], sizes) for right in rights]
 
 
-def _tests_by_photo(rows: Iterable[SplitRow]) -> dict[str, list[SplitRow]]:
+def _files_with_regions(rows: Sequence[SplitRow]) -> set[str]:
+    """The hashes of the files that are tested under several masks, with different labels."""
+    label_counts = Counter(file for file, _ in {(row.hash, row.truth) for row in rows})
+    return {file for file, count in label_counts.items() if count > 1}
+
+
+def _by_photo(rows: Sequence[SplitRow], divided: set[str]) -> dict[tuple[str, str], list[SplitRow]]:
+    """A photo goes by its file, whose label may have been mended since; a region also by its label."""
     by_photo = defaultdict(list)
     for row in rows:
-        if row.side == "test":
-            by_photo[row.hash].append(row)
+        by_photo[row.hash, row.truth if row.hash in divided else ""].append(row)
     return by_photo
 
 
-def _share_right(row: SplitRow, truth: str) -> float:
-    return float(row.label == truth) if row.total == 1 else row.right / row.total
+def _share_right(rows: Sequence[SplitRow], truth: str) -> float:
+    return float(np.mean([row.label == truth if row.total == 1 else row.right / row.total for row in rows]))
 
 
 def _against(right: np.ndarray, first: np.ndarray, sizes: np.ndarray) -> Json:

@@ -138,5 +138,5 @@ def split_rows(run: files.Location) -> list[dict[str, str]]:
     """The rows of a run's ``splits.csv``."""
     url = files.join(files.absolute(run), "splits.csv")
     if not files.exists(url):
-        raise UsageError(f"{run} is not a finished classification run: it has no splits.csv")
+        raise UsageError(f"{run} is not a finished run on labelled photos: it has no splits.csv")
     return [row for _, row in read_csv(url, SPLIT_COLUMNS)]

@@ -127,7 +127,7 @@ def _require_same_photos(url: str, dataset: Dataset) -> None:
 def _fingerprint(plan: Plan, listing: Listing, previous: Previous | None, strict: bool) -> str:
     """A key for all that decides the run, as far as that can be told without opening a photo."""
     photos = [
-        (photo.url, photo.name, photo.stamp, photo.mask, photo.label, photo.split, photo.group)
+        (photo.url, photo.name, photo.page, photo.stamp, photo.mask, photo.label, photo.split, photo.group)
         for photo in listing.photos
     ]
     versions = [matrec_dist.__version__, repr(listing.legend), [branch.key for branch in plan.branches]]

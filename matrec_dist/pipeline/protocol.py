@@ -40,21 +40,51 @@ def make_splits(examples: Examples, protocol: Protocol) -> list[Split]:
         return [given]
 
     pool = spared_photos(examples)
+    tied_down = np.count_nonzero(examples.testable) - len(pool)
+    if tied_down:
+        dataset.notes.append(
+            f"{tied_down} photos are never tested, since they share a group with a class of one or two photos"
+        )
     if not len(pool):
         return [split_testing(dataset, pool)]
-    strata, groups = examples.strata[pool], dataset.groups[pool]
-    if protocol.folds == "groups":
-        if not all(photo.group for photo in dataset.photos):
-            raise UsageError("--folds groups needs groups: subfolders in every class, a group column or --group-by")
-        made, wanted = splits.leave_one_out(groups), 2
-    elif protocol.folds:
-        made, wanted = splits.folds(strata, groups, int(protocol.folds), [protocol.seed]), int(protocol.folds)
-    else:
-        seeds = [[protocol.seed, number] for number in range(protocol.splits)]
-        made, wanted = [splits.hold_out(strata, groups, protocol.test_fraction, seed) for seed in seeds], 1
-    if len(made) < wanted or not all(len(split.test) for split in made):
-        raise MatrecError(f"the photos form only {len(set(groups))} independent groups, too few to split this way")
+    made = _folds(examples, pool, protocol) if protocol.folds else _hold_outs(examples, pool, protocol)
     return [split_testing(dataset, pool[split.test]) for split in made]
+
+
+def _folds(examples: Examples, pool: np.ndarray, protocol: Protocol) -> list[Split]:
+    """Splits of the pool that test each of its photos once."""
+    dataset = examples.dataset
+    groups = dataset.groups[pool]
+    if protocol.folds == "groups":
+        if not all(dataset.photos[index].group for index in pool.tolist()):
+            raise UsageError("--folds groups needs groups: subfolders in every class, a group column or --group-by")
+        made = splits.leave_one_out(groups)
+        wanted = 2 if len(pool) == len(dataset) else 1
+    else:
+        wanted = int(protocol.folds)
+        made = splits.folds(examples.strata[pool], groups, wanted, [protocol.seed])
+    if len(made) < wanted:
+        raise MatrecError(
+            f"the photos that can be tested form too few independent groups for these folds: {len(set(groups))}"
+        )
+    return made
+
+
+def _hold_outs(examples: Examples, pool: np.ndarray, protocol: Protocol) -> list[Split]:
+    """Random splits of the pool; or a single one with no test photos, if each class is one group."""
+    dataset = examples.dataset
+    always_trained = splits.class_counts(examples.strata, ~np.isin(np.arange(len(dataset)), pool))
+    surplus = np.column_stack([always_trained, np.zeros_like(always_trained)])
+    strata, groups = examples.strata[pool], dataset.groups[pool]
+    seeds = [[protocol.seed, number] for number in range(protocol.splits)]
+    made = [splits.hold_out(strata, groups, protocol.test_fraction, seed, surplus) for seed in seeds]
+    with_tests = [split for split in made if len(split.test)]
+    if not with_tests:
+        dataset.notes.append(
+            f"the photos form too few independent groups to test any: {len(set(dataset.groups))}; "
+            "a stack, a burst or a group stays on one side of a split"
+        )
+    return with_tests or made[:1]
 
 
 def spared_photos(examples: Examples) -> np.ndarray:

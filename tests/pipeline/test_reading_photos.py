@@ -156,6 +156,19 @@ def test_the_pages_of_a_stack_stay_on_one_side(tmp_path):
     assert len(set(dataset.keys)) == 10
 
 
+def test_a_list_that_picks_other_pages_is_not_a_finished_run(tmp_path):
+    for name, level in LEVELS.items():
+        write(tmp_path / f"{name}.tif", np.stack([exposure(level, level + seed) for seed in range(2)]))
+
+    def train(page):
+        (tmp_path / "list.csv").write_text("path,page,label\n" + "".join(f"{n}.tif,{page},{n}\n" for n in LEVELS))
+        matrec_dist.train(tmp_path / "list.csv", tmp_path / "run", **QUICK)
+
+    train(1)
+    with pytest.raises(UsageError, match="a model of other photos"):
+        train(2)
+
+
 def test_index_decodes_a_photo_once_and_still_names_a_damaged_one(searched, tmp_path, monkeypatch):
     paths = [save(tmp_path / f"data/{seed}.jpg", texture("blobs", seed, (120, 160))) for seed in range(3)]
     paths[0].write_bytes(paths[0].read_bytes()[:1500])

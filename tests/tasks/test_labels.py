@@ -9,6 +9,7 @@ from sklearn import metrics as reference
 import matrec_dist as matrec
 from matrec_dist import metrics
 from matrec_dist.data import splits
+from matrec_dist.data.layouts import read_data_set
 from matrec_dist.learners import CLASSIFIERS
 from matrec_dist.learners.base import Block
 from matrec_dist.tasks import TASKS
@@ -49,6 +50,7 @@ def test_a_search_learns_a_label_that_never_appears_alone_and_photos_with_none(r
     assert tuple(prediction.label for prediction in found) == SETS
     assert sum(found[2].probabilities.values()) > 1.5
     assert {row["truth"] for row in rows(run / "predictions.csv")} == set(SETS)
+    assert {photo.label for photo in read_data_set(run / "splits.csv").photos} == set(SETS)
     assert "Each label" in (run / "report.html").read_text()
 
 

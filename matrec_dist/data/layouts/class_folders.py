@@ -1,13 +1,14 @@
 """A folder for each class, perhaps in or around split folders, and perhaps with masks of the regions of interest."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from matrec_dist.data.layouts import names, pairing
 from matrec_dist.data.layouts.folder import Folder, spread
 from matrec_dist.data.layouts.groups import BY_SUBFOLDER
-from matrec_dist.data.layouts.listing import Layout, Listing
+from matrec_dist.data.layouts.list_labels import label_names
+from matrec_dist.data.layouts.listing import SEPARATOR, Layout, Listing
 from matrec_dist.data.layouts.names import MASK_FOLDERS, PHOTO_FOLDERS
 from matrec_dist.data.photos import Photo, Skipped
 from matrec_dist.data.walk import File
@@ -30,14 +31,26 @@ def read(folder: Folder, background: str = "") -> Listing:
             "the masks hold several values, but under class folders they are only regions of interest; "
             "if they label pixels, add a classes.csv"
         )
-    subfolders = defaultdict(set)
-    for photo in listing.photos:
-        subfolders[photo.label].add(photo.group)
-    if all(len(groups) > 1 for groups in subfolders.values()):
+    if _subfolders_are_groups(listing.photos):
         listing.notes.append(BY_SUBFOLDER)
     else:
         listing.photos = [replace(photo, group="") if photo.group else photo for photo in listing.photos]
+    if any(SEPARATOR in name for name in listing.classes):
+        listing.task = "labels"
+        listing.photos = [replace(photo, label=SEPARATOR.join(label_names(photo.label))) for photo in listing.photos]
+        listing.classes = list(label_names(SEPARATOR.join(listing.classes)))
     return listing
+
+
+def _subfolders_are_groups(found: list[Photo]) -> bool:
+    """Whether most classes have several. One that is just begun must not let the others' specimens leak."""
+    subfolders = defaultdict(set)
+    for photo in found:
+        subfolders[photo.label].add(photo.group)
+    divided = sum(len(groups) > 1 for groups in subfolders.values())
+    sizes = Counter(photo.label for photo in found)
+    undivided = sum(len(groups) == 1 and sizes[label] > 2 for label, groups in subfolders.items())
+    return divided > undivided
 
 
 def photos(folder: Folder) -> list[Photo]:

@@ -10,7 +10,7 @@ from matrec_dist.data.photos import Photo
 from matrec_dist.data.tables import clean
 from matrec_dist.errors import UsageError
 
-BY_SUBFOLDER = "every class has subfolders, so each stays on one side of a split; --group-by none turns that off"
+BY_SUBFOLDER = "the classes have subfolders, so each stays on one side of a split; --group-by none turns that off"
 _ROBOFLOW = ".rf."  # Roboflow calls each augmentation of a photo <name>.rf.<hash>.jpg
 
 

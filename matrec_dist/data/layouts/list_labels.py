@@ -33,10 +33,11 @@ def read_labels(table: Table, shown: str, notes: list[str]) -> list[Names | None
     cells = [clean(cell) for cell in table.column(table.keys.index("label"))]
     if any(cell.startswith('[{"') for cell in cells):
         raise UsageError(f"{shown} holds shapes, as Label Studio's CSV does; export them as COCO instead")
-    return [_names(cell) if cell else None for cell in cells]
+    return [label_names(cell) if cell else None for cell in cells]
 
 
-def _names(cell: str) -> Names:
+def label_names(cell: str) -> Names:
+    """The sorted names that a cell, or a folder's name, joins."""
     return tuple(sorted({name.strip() for name in cell.split(SEPARATOR)} - {""}))
 
 

@@ -140,9 +140,12 @@ def _one_row_a_photo(table: Table) -> Table:
     if {"side", "truth"} <= set(table.keys):  # splits.csv predicts a label only for test photos
         renamed |= {"label": "predicted", "truth": "label"}
     keys = [renamed.get(key, key) for key in table.keys]
-    firsts: dict[str, tuple[int, list[str]]] = {}
+    identity = [place for place, key in enumerate(keys) if key in ("path", "page")]
+    firsts: dict[tuple[str, ...], tuple[int, list[str]]] = {}
     for number, cells in table.rows:
-        firsts.setdefault(cells[keys.index("path")], (number, cells))
+        # Every photo of a run has its labels, so a blank cell means that it has none.
+        filled = [cell or SEPARATOR if key == "label" else cell for key, cell in zip(keys, cells, strict=False)]
+        firsts.setdefault(tuple(cells[place] for place in identity), (number, filled))
     return Table(table.header, keys, list(firsts.values()))
 
 

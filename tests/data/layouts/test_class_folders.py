@@ -117,6 +117,21 @@ def test_groups_come_from_subfolders_or_a_pattern(tmp_path):
         listed(tmp_path, group_by="/s1/")
 
 
+def test_a_class_that_is_just_begun_leaves_the_others_their_groups(tmp_path):
+    tree(tmp_path, "a/s1/1.png", "a/s2/1.png", "b/1.png", "c/1.png")
+    assert [group for *_, group in listed(tmp_path)] == ["a/s1", "a/s2", "", ""]
+    tree(tmp_path, "b/2.png", "b/3.png")  # now as many classes go without subfolders as with them
+    assert {group for *_, group in listed(tmp_path)} == {""}
+    tree(tmp_path, "d/s1/1.png", "d/s2/1.png")
+    assert {group for *_, group in listed(tmp_path)} == {"", "a/s1", "a/s2", "d/s1", "d/s2"}
+
+
+def test_a_folders_name_may_join_several_labels(tmp_path):
+    listing = read_data_set(tree(tmp_path, "brick/1.png", "stucco; brick/1.png"))
+    assert (listing.task, task_of(tmp_path), listing.classes) == ("labels", "labels", ["brick", "stucco"])
+    assert [photo.label for photo in listing.photos] == ["brick", "brick;stucco"]
+
+
 def test_roboflows_augmentations_of_one_photo_are_a_group(tmp_path):
     tree(tmp_path, "train/a/1_jpg.rf.0a.jpg", "test/a/1_jpg.rf.0b.jpg", "train/b/2_jpg.rf.0c.jpg", "train/b/3.jpg")
     assert [group for *_, group in listed(tmp_path)] == ["1_jpg.rf.", "1_jpg.rf.", "", "2_jpg.rf."]
