@@ -19,6 +19,7 @@ from matrec_dist.data import duplicates, perceptual
 from matrec_dist.execution.runner import AHEAD
 from matrec_dist.pipeline import lookalikes
 from matrec_dist.pipeline.classification import parts
+from matrec_dist.pipeline.work import READ_AT_ONCE
 
 MILLION = 1_000_000
 WORKERS = (2, 16, 64, 256)
@@ -32,6 +33,7 @@ TASKS = {
     "indexing": MILLION / 64,
     "fitting parts": 0.8 * MILLION // parts.PART_PHOTOS,
     "testing": 256,
+    "collecting": MILLION / READ_AT_ONCE,
 }
 #: As many values as `deep` has, and its classifier, without the network's hours.
 LIKE_DEEP = ("--features", "tiny", "--set", "tiny.side=48", "--classifier", "ridge", "--set", "validation_folds=10")
@@ -110,8 +112,7 @@ class Bench:
         few = self.search()
         many = self.profile("alda", "train", self.crops(100_000), "--preset", "alda")
         train = at_a_million(many, 100_000, few, 1000, photo_seconds(few, "scanning", "sampling", "encoding"))
-        store = ("--store", self.scratch / "search-crops/store.zarr")
-        judging = self.profile("search-crops", "search", self.crops(5000), *store).stages[JUDGING]
+        judging = self.profile("search-crops", "search", self.crops(5000)).stages[JUDGING]
         return {"`train` `alda`": train, "`search` `alda`": replace(train, stages=train.stages | {JUDGING: judging})}
 
     def deep(self) -> dict[str, Profile]:
@@ -130,16 +131,16 @@ class Bench:
             for name, saved in (("alda", "search2"), ("deep", "deep"))
         }
         predicted = [
-            self.profile(f"predict{n}", "predict", model, self.crops(n), output="p.csv") for n in (40_000, 1000)
+            self.profile(f"predict{n}", "predict", model, self.crops(n), output="p.csv") for n in (20_000, 1000)
         ]
-        indexed = [self.profile(f"index{n}", "index", self.crops(n), "--model", model) for n in (40_000, 1000)]
+        indexed = [self.profile(f"index{n}", "index", self.crops(n), "--model", model) for n in (20_000, 1000)]
         jobs = {}
         for name, seconds in encoding.items():
             jobs[f"`predict` `{name}`"] = at_a_million(
-                predicted[0], 40_000, predicted[1], 1000, {"predicting": seconds}
+                predicted[0], 20_000, predicted[1], 1000, {"predicting": seconds}
             )
             jobs[f"`index` `{name}`"] = at_a_million(
-                indexed[0], 40_000, indexed[1], 1000, scanning | {"indexing": seconds}
+                indexed[0], 20_000, indexed[1], 1000, scanning | {"indexing": seconds}
             )
         return jobs
 

@@ -18,6 +18,8 @@ from matrec_dist.store.archive import Arrays
 from matrec_dist.store.lease import Lease
 from matrec_dist.store.store import Kind, Place, Store
 
+READ_AT_ONCE = 4096  # rows, by one task
+
 #: One photo's value for each column, or why it has none.
 Values = Sequence[np.ndarray] | UnreadablePhoto
 #: From photos and the keys of the columns that they lack to their values, and each column's processor seconds.
@@ -159,6 +161,14 @@ class Work:
         places = self.fill_together(stage, columns, rows, compute, most).complete()
         return [StoredRows(column, [places[column][row.key] for row in rows]) for column in columns]
 
+    def read(self, columns: Sequence[str], places: Sequence[Place], verify: Sequence[str] = ()) -> list[np.ndarray]:
+        """Each narrow column's rows at ``places``, and a check of those in ``verify``. Workers open many segments."""
+        starts = range(0, len(places), READ_AT_ONCE)
+        tasks = [partial(_read, self.store, columns, places[start : start + READ_AT_ONCE], verify) for start in starts]
+        if len(tasks) <= 2:
+            return _read(self.store, columns, places, verify)
+        return [np.concatenate(pieces) for pieces in zip(*self.runner.run("collecting", tasks), strict=True)]
+
     def failed(self, name: str, reason: str) -> None:
         """Under ``strict``, stop at a photo that cannot be used."""
         if self.strict:
@@ -182,6 +192,12 @@ class Work:
         if not self.store.has("fits", key):
             self.store.put("fits", key, {}, arrays)
         return key
+
+
+def _read(store: Store, columns: Sequence[str], places: Sequence[Place], verify: Sequence[str]) -> list[np.ndarray]:
+    for column in verify:
+        store.verify(column, places)
+    return [store.read(column, places) for column in columns]
 
 
 def _picking(

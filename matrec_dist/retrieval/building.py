@@ -88,11 +88,9 @@ def build(
         example = f" ({dataset.skipped[0].path}: {dataset.skipped[0].reason})" if dataset.skipped else ""
         raise MatrecError(f"no photo could be read{example}")
     own = [places[columns["label"]][key] for key in dataset.keys]
-    for part in ("vector", "map"):
-        work.store.verify(columns[part], own)
-    arrays = _photo_arrays(dataset, collection)
-    for part in ("relevancy", "area", "label", "probabilities"):
-        arrays[part] = work.store.read(columns[part], own)
+    kept = ("relevancy", "area", "label", "probabilities")
+    values = work.read([columns[part] for part in kept], own, verify=[columns["vector"], columns["map"]])
+    arrays = _photo_arrays(dataset, collection) | dict(zip(kept, values, strict=True))
     segments = list(dict.fromkeys(place.segment for place in own))
     numbers = {segment: number for number, segment in enumerate(segments)}
     arrays["places"] = np.array([(numbers[segment], row) for segment, row in own], np.int32)

@@ -86,6 +86,15 @@ def test_judging_during_encoding_and_finding_copies_on_workers_change_no_answer(
     assert (seen.totals["encoding"], seen.totals["finding copies"]) == (36, 64)
 
 
+def test_an_index_that_workers_collect_is_the_same(searched, photos, tmp_path, monkeypatch):
+    matrec_dist.index(photos, tmp_path / "plain", model=searched)
+    monkeypatch.setattr("matrec_dist.pipeline.work.READ_AT_ONCE", 10)
+    matrec_dist.index(photos, tmp_path / "shared", model=searched, progress=(seen := Counting()))
+    plain, shared = (archive.read(str(tmp_path / name / "catalogue.zip"))[1] for name in ("plain", "shared"))
+    assert seen.totals["collecting"] == 4
+    assert all(np.array_equal(plain[name], shared[name]) for name in ("relevancy", "area", "label", "probabilities"))
+
+
 def test_a_fit_in_parts_is_the_same_on_any_number_of_workers(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "PART_PHOTOS", 9)
     monkeypatch.setattr(parts, "LEAST_A_CLASS", 3)
