@@ -63,8 +63,9 @@ def iou_row(name: str, ious: Sequence[float]) -> None:
 
 
 def peer_row(folder: Path) -> None:
-    """The better of the peer's two usual depths, which is to its advantage."""
-    training, test, tried = labelled_images(folder, "train"), labelled_images(folder, "test"), []
+    """The better of the peer's two usual depths, which is to its advantage. It learns from the validation list too."""
+    training = labelled_images(folder, "train") + labelled_images(folder, "val")
+    test, tried = labelled_images(folder, "test"), []
     truth = np.concatenate([labels.ravel() for _, labels in test]).astype(int)
     classes = truth.max() + 1
     for depth in (10, None):

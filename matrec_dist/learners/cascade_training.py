@@ -37,33 +37,48 @@ class FittedCascade(NamedTuple):
     ious: np.ndarray  #: each class's, on pixels that it did not learn from; NaN where there were none
 
 
+class _Tokens(NamedTuple):
+    """How a head reads an example's tokens: on their principal axes."""
+
+    plan: TokenPlan | None
+    projection: np.ndarray  #: from the network's tokens; its last row is the bias
+
+    def at(self, example: Example, places: np.ndarray) -> np.ndarray:
+        if self.plan is None:
+            return np.empty((len(places), 0), np.float32)
+        values = example.tokens[self.plan.pitch].values[..., : len(self.projection) - 1].astype(np.float32)
+        reduced = values.reshape(-1, values.shape[2]) @ self.projection[:-1] + self.projection[-1]
+        return TokenGrid(reduced.reshape(*values.shape[:2], -1), self.plan.pitch).at(places)
+
+
+_NO_TOKENS = _Tokens(None, np.zeros((1, 0), np.float32))
+
+
 @dataclass(frozen=True)
 class _Rows:
     """A head's inputs at some points."""
 
-    measures: np.ndarray
-    points: Points  #: in their examples, before these were altered
+    examples: Sequence[Example]
     starts: np.ndarray  #: where each example's rows start, and where the last one's end
+    points: Points  #: in their examples, before these were altered
+    measures: np.ndarray
 
-    def tokens(self, grids: Sequence[TokenGrid]) -> np.ndarray:
-        """The points' tokens, from a grid for each example, or none from no grids."""
-        tokens = np.empty((len(self.measures), grids[0].values.shape[2] if grids else 0), np.float32)
-        for grid, start, end in zip(grids, self.starts, self.starts[1:], strict=False):
-            tokens[start:end] = grid.at(self.points.places[start:end])
-        return tokens
+    def tokens(self, tokens: _Tokens) -> np.ndarray:
+        found = np.empty((len(self.measures), tokens.projection.shape[1]), np.float32)
+        for example, own in self._each():
+            found[own] = tokens.at(example, self.points.places[own])
+        return found
 
-    def scores(self, perceptron: Perceptron, grids: Sequence[TokenGrid]) -> np.ndarray:
-        """The points' logits."""
-        return perceptron.scores(np.hstack([self.measures, self.tokens(grids)]))
+    def scores(self, perceptron: Perceptron, tokens: _Tokens) -> np.ndarray:
+        scores = []
+        for example, own in self._each():
+            scores.append(
+                perceptron.scores(np.hstack([self.measures[own], tokens.at(example, self.points.places[own])]))
+            )
+        return np.concatenate(scores)
 
-
-class _Tokens(NamedTuple):
-    """The tokens of one plan, on their principal axes."""
-
-    plan: TokenPlan | None
-    projection: np.ndarray  #: from the network's tokens; its last row is the bias
-    own: list[TokenGrid]  #: of the examples that are learned from
-    judged: list[TokenGrid]
+    def _each(self) -> Iterator[tuple[Example, slice]]:
+        return zip(self.examples, map(slice, self.starts[:-1], self.starts[1:]), strict=True)
 
 
 @dataclass
@@ -86,7 +101,7 @@ class _Training:
     def plain_rows(self, examples: Sequence[Example]) -> _Rows:
         """All the points of unaltered examples."""
         measures = [self.measured(example.rgb).at(example.points.places, 0) for example in examples]
-        return _Rows(np.concatenate(measures), Points.joined([e.points for e in examples]), _starts(examples))
+        return _Rows(examples, _starts(examples), Points.joined([e.points for e in examples]), np.concatenate(measures))
 
     def drawn_rows(self, examples: Sequence[Example], level: int) -> _Rows:
         """Points drawn for rare classes and boundaries, in fresh views, for a head on a level of the pyramid."""
@@ -109,15 +124,14 @@ class _Training:
                     measures = np.empty((len(chosen), found.shape[1]), np.float32)
                 measures[first:end:views] = found
         assert measures is not None
-        return _Rows(measures, drawn, starts)
+        return _Rows(examples, starts, drawn, measures)
 
     def add_context_head(self, examples: Sequence[Example]) -> None:
-        rows = self.drawn_rows(examples, level=1)
-        self.context.append(self.train(rows.measures, rows.tokens([]), rows.points.labels))
+        self.context.append(self.train(self.drawn_rows(examples, level=1), _NO_TOKENS))
 
-    def train(self, measures: np.ndarray, tokens: np.ndarray, labels: np.ndarray) -> Perceptron:
+    def train(self, rows: _Rows, tokens: _Tokens) -> Perceptron:
         widths, steps = self.settings.widths(self.classes), self.settings.steps_for(self.classes)
-        return train_perceptron(measures, tokens, labels, widths, steps, self.rng)
+        return train_perceptron(rows.measures, rows.tokens(tokens), rows.points.labels, widths, steps, self.rng)
 
 
 def fit_cascade(
@@ -155,20 +169,19 @@ def fit_cascade(
     learning, judged_examples, is_held_out = (examples, validation, True) if validation else _held_out(examples)
     for _ in range(rounds):
         training.add_context_head(learning)
-    last, plan, projection, tuning, biases = _best_last_head(training, learning, judged_examples, plans)
-
+    last, tokens, tuning, biases = _best_last_head(training, learning, judged_examples, plans)
     if relearn and is_held_out:
         learning = [*examples, *validation]
-    shares, grids = _labelled_shares(learning, classes), _projected(learning, plan, projection)
-    if relearn and is_held_out:
         rows = training.drawn_rows(learning, level=0)
-        last = training.train(rows.measures, rows.tokens(grids), rows.points.labels)
-        earlier, biases = biases, _sampling_biases(shares, rows.points.labels)
-        tuning = tuning._replace(biases=tuning.biases - earlier + biases)  # in this order, for absent classes
+        last = training.train(rows, tokens)
+        correction, biases = tuning.biases - biases, _sampling_biases(rows, classes)
+        tuning = tuning._replace(biases=biases + correction)
     if strokes:
         anywhere = training.plain_rows([_evenly_sampled(example, len(learning), training.rng) for example in learning])
-        tuning = decision.for_strokes(tuning, biases, anywhere.scores(last, grids), shares)
-    cascade = Cascade(colour, training.context, _folded(last, projection, tuning), tuning.shifts, plan)
+        tuning = decision.for_strokes(
+            tuning, biases, anywhere.scores(last, tokens), _labelled_shares(learning, classes)
+        )
+    cascade = Cascade(colour, training.context, _folded(last, tokens.projection, tuning), tuning.shifts, tokens.plan)
     return FittedCascade(cascade, tuning.ious if is_held_out else np.full(classes, np.nan))
 
 
@@ -176,8 +189,7 @@ class _Trial(NamedTuple):
     """A last head, and what validation made of it."""
 
     last: Perceptron
-    plan: TokenPlan | None
-    projection: np.ndarray
+    tokens: _Tokens
     tuning: decision.Tuning
     biases: np.ndarray  #: that undo its sampling
 
@@ -187,12 +199,11 @@ def _best_last_head(
 ) -> _Trial:
     """Train one for each plan, and take the cheapest that is as good as the best."""
     rows, judged = training.drawn_rows(examples, level=0), training.plain_rows(validation)
-    biases = _sampling_biases(_labelled_shares(examples, training.classes), rows.points.labels)
-    trials = []
-    for tokens in _projections(examples, validation, plans):
-        last = training.train(rows.measures, rows.tokens(tokens.own), rows.points.labels)
-        scored = decision.Scored(judged.scores(last, tokens.judged), judged.points.labels, judged.points.weights)
-        trials.append(_Trial(last, tokens.plan, tokens.projection, decision.tune(scored, biases), biases))
+    biases, trials = _sampling_biases(rows, training.classes), []
+    for tokens in _projections(examples, plans) if plans else [_NO_TOKENS]:
+        last = training.train(rows, tokens)
+        scored = decision.Scored(judged.scores(last, tokens), judged.points.labels, judged.points.weights)
+        trials.append(_Trial(last, tokens, decision.tune(scored, biases), biases))
     merits = np.array([np.nanmean(trial.tuning.ious) for trial in trials])
     return trials[np.flatnonzero(merits >= merits.max() - AS_GOOD)[0]]
 
@@ -233,36 +244,22 @@ def _labelled_shares(examples: Sequence[Example], classes: int) -> np.ndarray:
     return np.bincount(points.labels, points.weights, classes) / points.weights.sum(dtype=np.float64)
 
 
-def _sampling_biases(shares: np.ndarray, drawn_labels: np.ndarray) -> np.ndarray:
+def _sampling_biases(rows: _Rows, classes: int) -> np.ndarray:
     """What turns the logits of the drawn pixels into those of all labelled ones."""
-    drawn = np.bincount(drawn_labels, minlength=len(shares)) / len(drawn_labels)
-    biases = np.full(len(shares), ABSENT, np.float32)
+    shares = _labelled_shares(rows.examples, classes)
+    drawn = np.bincount(rows.points.labels, minlength=classes) / len(rows.measures)
+    biases = np.full(classes, ABSENT, np.float32)
     seen = drawn > 0
     biases[seen] = np.log(shares[seen] / drawn[seen])
     return biases
 
 
-def _projections(
-    examples: Sequence[Example], judged: Sequence[Example], plans: Sequence[TokenPlan]
-) -> Iterator[_Tokens]:
-    if not plans:
-        yield _Tokens(None, np.zeros((1, 0), np.float32), [], [])
+def _projections(examples: Sequence[Example], plans: Sequence[TokenPlan]) -> Iterator[_Tokens]:
+    """The examples hold the tokens of the deepest plan, whose first blocks are the other plans'."""
     for plan in plans:
         grids = [example.tokens[plan.pitch] for example in examples]
         width = grids[0].values.shape[2] // max(len(other.blocks) for other in plans)
-        projection = _principal_axes(grids, width, len(plan.blocks))
-        yield _Tokens(plan, projection, _projected(examples, plan, projection), _projected(judged, plan, projection))
-
-
-def _projected(examples: Sequence[Example], plan: TokenPlan | None, projection: np.ndarray) -> list[TokenGrid]:
-    if plan is None:
-        return []
-    grids = []
-    for example in examples:
-        values = example.tokens[plan.pitch].values[..., : len(projection) - 1].astype(np.float32)
-        reduced = values.reshape(-1, values.shape[2]) @ projection[:-1] + projection[-1]
-        grids.append(TokenGrid(reduced.reshape(*values.shape[:2], -1), plan.pitch))
-    return grids
+        yield _Tokens(plan, _principal_axes(grids, width, len(plan.blocks)))
 
 
 def _principal_axes(grids: Sequence[TokenGrid], width: int, blocks: int) -> np.ndarray:
