@@ -52,6 +52,7 @@ class ALDA(Classifier):
     alpha: Annotated[float, Interval(ge=0.01, le=1e4)] = 1.0
     passes: Annotated[int, Interval(ge=1, le=10_000)] = 20
     accepts = ("counts",)
+    version = 2
     needs_pilot = True
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
@@ -119,13 +120,7 @@ class ALDA(Classifier):
 
     def _bounds(self, state: Arrays, counts: np.ndarray) -> np.ndarray:
         """Equation 3: each document's lower bound under each class's Dirichlet."""
-        topics = state["topics"]
-        start = self._infer(state, counts)
-        bounds = []
-        for alpha in state["alphas"]:
-            documents = lda.infer(counts, topics, alpha, 5, start)
-            bounds.append(lda.document_bounds(counts, topics, alpha, documents))
-        return np.stack(bounds, axis=1)
+        return lda.class_bounds(counts, state["topics"], state["alphas"], self._infer(state, counts), steps=5)
 
     def _topic_roots(self, state: Arrays, counts: np.ndarray) -> np.ndarray:
         return _roots(self._infer(state, counts))

@@ -1,7 +1,7 @@
 """Latent Dirichlet allocation by variational EM (Blei, Ng and Jordan 2003), all documents at once.
 
 Topics are shared under a symmetric Dirichlet prior, and each class has a Dirichlet over topics. The
-word-topic posteriors are never stored: every update that needs them is a float32 matrix product.
+word-topic posteriors are never stored: every update that needs them is a float32 matrix product, in `TopicWords`.
 """
 
 from collections.abc import Iterator
@@ -10,8 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from matrec_dist.kernels.simd import kernel
+from matrec_dist.learners.dirichlet import digamma, expected_logs, geometric_means, log_betas
+from matrec_dist.learners.topic_words import FLOOR, TopicWords
 
 LEAST_ALPHA = 0.01
+CACHED_DOCUMENTS = 128  # whose arrays stay in the cache while they meet every class
 
 
 class Posterior(NamedTuple):
@@ -35,63 +38,15 @@ class Posterior(NamedTuple):
     eta: float
 
 
-def digamma(x: np.ndarray) -> np.ndarray:
-    """The derivative of the log gamma function, to float32 precision, several times quicker than SciPy's.
-
-    Parameters
-    ----------
-    x : numpy.ndarray
-        Positive values.
-
-    Returns
-    -------
-    numpy.ndarray
-        Of the same shape and type.
-    """
-    shifted, rest = _digamma_terms(x.ravel())
-    logs = np.log(shifted, out=shifted)
-    return np.subtract(logs, rest, out=rest).reshape(x.shape)
-
-
 @kernel
-def _digamma_terms(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Three steps of the recurrence, and then a series. The logarithm is left to NumPy, which vectorises it."""
-    shifted, rest = np.empty_like(x), np.empty_like(x)
-    one = np.float32(1)
-    for i in range(len(x)):
-        second, third = x[i] + one, x[i] + one + one
-        z = x[i] + np.float32(2.5)
-        inverse = one / z
-        shifted[i] = z + inverse * (np.float32(1 / 24) - np.float32(37 / 5760) * inverse * inverse)
-        rest[i] = one / x[i] + (second + third) / (second * third)
-    return shifted, rest
-
-
-def expected_logs(dirichlets: np.ndarray) -> np.ndarray:
-    """``E[log p]`` where ``p`` is drawn from a Dirichlet.
-
-    Parameters
-    ----------
-    dirichlets : numpy.ndarray
-        One distribution's parameters in each row.
-
-    Returns
-    -------
-    numpy.ndarray
-        Of the same shape.
-    """
-    return digamma(dirichlets) - digamma(dirichlets.sum(axis=1, keepdims=True))
-
-
-def _weights(logs: np.ndarray) -> np.ndarray:
-    """The floor keeps products of two weights clear of subnormal numbers, which are very slow."""
-    return np.exp(np.maximum(logs, -35))
-
-
-def _ratios(counts: np.ndarray, documents: np.ndarray, topics: np.ndarray) -> np.ndarray:
-    """Each word's count over its expected frequency in the document."""
-    expected = documents @ topics
-    return np.divide(counts, expected, out=expected)
+def _class_means(values: np.ndarray, y: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The mean row of each class, in a time that does not grow with the classes."""
+    sums = np.zeros((len(sizes), values.shape[1]), np.float64)
+    for row in range(len(values)):
+        own, source = sums[y[row]], values[row]
+        for column in range(len(source)):
+            own[column] += source[column]
+    return (sums / sizes.reshape(-1, 1)).astype(np.float32)
 
 
 def improve(
@@ -126,18 +81,15 @@ def improve(
     noise = rng.uniform(0.5, 1.5, starts.shape).astype(np.float32)
     topics = eta + starts * noise * (len(counts) / (2 * topic_count))
     alphas = np.full((y.max() + 1, topic_count), alpha, np.float32)
-    in_class = y == np.arange(len(alphas))[:, None]
-    class_averaging = in_class / np.bincount(y)[:, None].astype(np.float32)
-    logs = expected_logs(alphas[y] + counts.sum(axis=1, keepdims=True) / topic_count)
-    topic_logs = expected_logs(topics)
+    class_sizes = np.bincount(y)
+    documents = alphas[y] + counts.sum(axis=1, keepdims=True) / topic_count
     while True:
-        theta, beta = _weights(logs), _weights(topic_logs)
-        ratios = _ratios(counts, theta, beta)
-        documents = alphas[y] + theta * (ratios @ beta.T)
-        topics = eta + beta * (theta.T @ ratios)
+        assigned = _topic_words(topics).assign(counts, geometric_means(documents, FLOOR), by_word=True)
+        documents = alphas[y] + assigned.by_document
+        topics = eta + assigned.by_word
         logs, topic_logs = expected_logs(documents), expected_logs(topics)
         eta = _better_alphas(np.full((1, 1), eta, np.float32), topic_logs.mean(), copies=counts.shape[1]).item()
-        alphas = _better_alphas(alphas, class_averaging @ logs)
+        alphas = _better_alphas(alphas, _class_means(logs, y, class_sizes))
         yield Posterior(topics, alphas, documents, eta)
 
 
@@ -156,9 +108,7 @@ def _better_alphas(alphas: np.ndarray, mean_logs: np.ndarray, copies: int = 1) -
     return alphas
 
 
-def infer(
-    counts: np.ndarray, topics: np.ndarray, alpha: np.ndarray, steps: int, start: np.ndarray | None = None
-) -> np.ndarray:
+def infer(counts: np.ndarray, topics: np.ndarray, alpha: np.ndarray, steps: int) -> np.ndarray:
     """Each document's Dirichlet over topics, the topics being fixed.
 
     Parameters
@@ -170,48 +120,32 @@ def infer(
     alpha : numpy.ndarray
         ``(topics,)`` prior on the proportions.
     steps : int
-    start : numpy.ndarray, optional
-        An earlier result to go on from. By default, all topics are equally likely.
+        From a start at which all topics are equally likely.
 
     Returns
     -------
     numpy.ndarray
         ``(documents, topics)``.
     """
-    beta = _weights(expected_logs(topics))
-    if start is None:
-        start = alpha + counts.sum(axis=1, keepdims=True) / len(topics)
-    documents = start
+    start = alpha + counts.sum(axis=1, keepdims=True) / len(topics)
+    return _infer(counts, _topic_words(topics), alpha, steps, start)
+
+
+def _topic_words(topics: np.ndarray) -> TopicWords:
+    return TopicWords(geometric_means(topics, FLOOR))
+
+
+def _infer(counts: np.ndarray, words: TopicWords, alpha: np.ndarray, steps: int, documents: np.ndarray) -> np.ndarray:
     for _ in range(steps):
-        theta = _weights(expected_logs(documents))
-        documents = alpha + theta * (_ratios(counts, theta, beta) @ beta.T)
+        documents = words.assign(counts, geometric_means(documents, FLOOR)).by_document
+        documents += alpha
     return documents
 
 
-def minus_divergence(posteriors: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """Minus the Kullback-Leibler divergence between Dirichlets: ``E[log p] - E[log q]`` under ``q``.
-
-    Parameters
-    ----------
-    posteriors : numpy.ndarray
-        ``(n, k)`` parameters of ``q``.
-    priors : numpy.ndarray
-        ``(n, k)`` or ``(k,)`` parameters of ``p``.
-
-    Returns
-    -------
-    numpy.ndarray
-        ``(n,)``.
-    """
-    from scipy.special import gammaln
-
-    q, p = posteriors.astype(np.float64), np.atleast_2d(priors).astype(np.float64)
-    normalisers = gammaln(p.sum(axis=1)) - gammaln(p).sum(axis=1) - gammaln(q.sum(axis=1)) + gammaln(q).sum(axis=1)
-    return normalisers + ((p - q) * expected_logs(q)).sum(axis=1)
-
-
-def document_bounds(counts: np.ndarray, topics: np.ndarray, alpha: np.ndarray, documents: np.ndarray) -> np.ndarray:
-    """Each document's variational lower bound on its log likelihood (Liu et al. 2010, equation 3).
+def class_bounds(
+    counts: np.ndarray, topics: np.ndarray, alphas: np.ndarray, start: np.ndarray, steps: int
+) -> np.ndarray:
+    """Each document's variational lower bound on its log likelihood, in each class (Liu et al. 2010, equation 3).
 
     Parameters
     ----------
@@ -219,15 +153,41 @@ def document_bounds(counts: np.ndarray, topics: np.ndarray, alpha: np.ndarray, d
         ``(documents, words)`` float32.
     topics : numpy.ndarray
         ``(topics, words)`` Dirichlet parameters.
-    alpha : numpy.ndarray
-        The prior on the proportions, for all documents or for each.
-    documents : numpy.ndarray
+    alphas : numpy.ndarray
+        ``(classes, topics)``: each class's prior on the proportions.
+    start : numpy.ndarray
         From `infer`.
+    steps : int
+        Of inference from there, under each class's prior; at least one.
 
     Returns
     -------
     numpy.ndarray
-        ``(documents,)``.
+        ``(documents, classes)``.
     """
-    expected = _weights(expected_logs(documents)) @ _weights(expected_logs(topics))
-    return (counts * np.log(expected)).sum(axis=1, dtype=np.float64) + minus_divergence(documents, alpha)
+    words = _topic_words(topics)
+    first_counts = words.assign(counts, geometric_means(start, FLOOR)).by_document  # which no prior changes
+    prior_normalisers = log_betas(alphas)
+    bounds = np.empty((len(counts), len(alphas)))
+    for first in range(0, len(counts), CACHED_DOCUMENTS):
+        rows = slice(first, first + CACHED_DOCUMENTS)
+        for label, alpha in enumerate(alphas):
+            documents = _infer(counts[rows], words, alpha, steps - 1, alpha + first_counts[rows])
+            likelihoods = _row_dots(counts[rows], np.log(words.expected(geometric_means(documents, FLOOR))))
+            # The Kullback-Leibler divergence of each document's Dirichlet from the prior.
+            divergences = prior_normalisers[label] - log_betas(documents)
+            divergences += _row_dots(documents - alpha, expected_logs(documents))
+            bounds[rows, label] = likelihoods - divergences
+    return bounds
+
+
+@kernel
+def _row_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Added up in float64."""
+    dots = np.zeros(len(a))
+    for row in range(len(a)):
+        dot = 0.0
+        for column in range(a.shape[1]):
+            dot += np.float64(a[row, column]) * np.float64(b[row, column])
+        dots[row] = dot
+    return dots
