@@ -17,7 +17,12 @@ class Temperature(NamedTuple):
     """The outcome of `fit_temperature`."""
 
     temperature: float
-    log_loss: float  #: the mean, at that temperature
+    losses: np.ndarray  #: the log loss at that temperature, of each photo that was not left out
+
+    @property
+    def log_loss(self) -> float:
+        """The mean of the losses; infinite if there are none."""
+        return float(self.losses.mean()) if len(self.losses) else float("inf")
 
 
 def softmax(scores: np.ndarray, temperature: float = 1.0) -> np.ndarray:
@@ -48,20 +53,20 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray) -> Temperature:
     learned = scores[np.arange(len(y)), y] > ABSENT / 2
     scores, y = scores[learned].astype(np.float64), y[learned]
     if not len(y):
-        return Temperature(1.0, float("inf"))
+        return Temperature(1.0, np.zeros(0))
     scores -= scores.max(axis=1, keepdims=True)
     runner_up = np.partition(scores, -2, axis=1)[:, -2]
     runner_up[runner_up < ABSENT / 2] = 0
     doubt = 1 / (len(y) + 2)
-    true_score = ((1 - doubt) * scores[np.arange(len(y)), y] + doubt * runner_up).mean()
+    true_scores = (1 - doubt) * scores[np.arange(len(y)), y] + doubt * runner_up
     usual_lead = -runner_up.mean() or 1.0
 
-    def loss(exponent: float) -> float:
+    def losses(exponent: float) -> np.ndarray:
         temperature = usual_lead / np.exp(exponent)
-        return float(np.log(np.exp(scores / temperature).sum(axis=1)).mean() - true_score / temperature)
+        return np.log(np.exp(scores / temperature).sum(axis=1)) - true_scores / temperature
 
-    best = minimize_scalar(loss, bounds=(-6, 6), method="bounded", options={"xatol": 1e-3})
-    return Temperature(float(usual_lead / np.exp(best.x)), float(best.fun))
+    best = minimize_scalar(lambda x: losses(x).mean(), bounds=(-6, 6), method="bounded", options={"xatol": 1e-3})
+    return Temperature(float(usual_lead / np.exp(best.x)), losses(best.x))
 
 
 def fit_sigmoids(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:

@@ -91,6 +91,10 @@ class Experiment(Generic[Result]):
         """The processor time that the recipe takes besides its fit."""
         return 0.0
 
+    def feature_seconds(self, recipe: Recipe) -> list[float]:
+        """The processor time that each feature adds, for one photo, to those before it; empty if it is not known."""
+        return []
+
     def describe(self, recipe: Recipe, refit: bool = False, columns: Sequence[str] = ()) -> Description:
         """The description of this data set's model for the recipe."""
         return Description(
@@ -108,7 +112,7 @@ class Experiment(Generic[Result]):
         """Rank a validation by the protocol's criterion, where the task has that figure."""
         by_loss = self.protocol.criterion == "log-loss" and validation.log_loss >= 0
         merit = -validation.log_loss if by_loss else validation.accuracy
-        return Trial(recipe, merit, validation.accuracy, validation.log_loss, seconds)
+        return Trial(recipe, merit, validation.accuracy, validation.log_loss, seconds, validation.losses)
 
 
 def nothing_held_out() -> MatrecError:

@@ -35,6 +35,7 @@ class Outcome(Generic[Result]):
     reviews: list[Review] | None = None
     illustrations: Arrays = field(default_factory=dict)
     point_seconds: list[float] = field(default_factory=list)  #: what each point of a sweep costs alone
+    feature_seconds: list[float] = field(default_factory=list)  #: what each step of a search adds, for one photo
 
     @property
     def saved_model(self) -> Model:

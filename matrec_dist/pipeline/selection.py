@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from matrec_dist.progress import Progress
 from matrec_dist.settings.plan import Plan
 from matrec_dist.settings.recipe import Branch, Recipe
@@ -17,6 +19,14 @@ class Trial(NamedTuple):
     accuracy: float  #: the task's validation figure
     log_loss: float
     seconds: float  #: of processor time, for one fit
+    losses: np.ndarray = np.zeros(0)  #: as in `Validation`; all trials of a split have the same photos
+
+
+class Gain(NamedTuple):
+    """By how much one trial's log loss is below another's."""
+
+    mean: float
+    standard_error: float
 
 
 Judge = Callable[[Sequence[Recipe]], list[Trial]]
@@ -37,10 +47,32 @@ def best(trials: Sequence[Trial]) -> Trial:
     return max(trials, key=lambda trial: trial.merit)
 
 
+def paired_gain(leader: Trial, challenger: Trial) -> Gain | None:
+    """Compare the two photo by photo, so that what is hard for both is no part of the noise.
+
+    There is no gain to give for a task without a log loss, or for a single photo.
+    """
+    if len(leader.losses) < 2:
+        return None
+    gains = leader.losses - challenger.losses
+    return Gain(float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains))))
+
+
+def helps(leader: Trial, challenger: Trial, least_gain: float) -> bool:
+    """Whether the challenger has more merit and, if that is asked, gains ``least_gain`` standard errors too."""
+    gain = paired_gain(leader, challenger)
+    if least_gain and gain and gain.mean <= least_gain * gain.standard_error:
+        return False
+    return challenger.merit > leader.merit
+
+
 def greedy_search(
-    pool: Sequence[Branch], score: Callable[[list[list[Branch]]], list[Trial]], progress: Progress
+    pool: Sequence[Branch],
+    score: Callable[[list[list[Branch]]], list[Trial]],
+    progress: Progress,
+    least_gain: float = 0.0,
 ) -> tuple[Trial, list[list[Trial]]]:
-    """Add the feature that helps most, until none helps.
+    """Add the feature that helps most, until none `helps`. The paper's rule has no ``least_gain``.
 
     Returns
     -------
@@ -59,7 +91,7 @@ def greedy_search(
         trials = score([[*chosen, branch] for branch in pool if branch not in chosen])
         rounds.append(trials)
         challenger = best(trials)
-        if leader and challenger.merit <= leader.merit:
+        if leader and not helps(leader, challenger, least_gain):
             break
         leader = challenger
         chosen = leader.recipe.branches
@@ -83,7 +115,7 @@ def select(plan: Plan, judge: Judge, progress: Progress) -> Selection:
         def score(candidates: list[list[Branch]]) -> list[Trial]:
             return judge([first.with_branches(branches) for branches in candidates])
 
-        leader, rounds = greedy_search(first.branches, score, progress)
+        leader, rounds = greedy_search(first.branches, score, progress, plan.protocol.least_gain)
         recipes = [recipe.with_branches(leader.recipe.branches) for recipe in recipes]
     if len(recipes) == 1:
         return Selection(recipes[0], rounds=rounds)

@@ -21,7 +21,7 @@ from matrec_dist.pipeline.lookalikes import find_lookalikes
 from matrec_dist.pipeline.outcome import Outcome, Tested
 from matrec_dist.pipeline.previous import Previous
 from matrec_dist.pipeline.segmentation import experiment as segmentation
-from matrec_dist.pipeline.selection import select
+from matrec_dist.pipeline.selection import best, select
 from matrec_dist.pipeline.vectors import Column
 from matrec_dist.pipeline.work import PhotosFailed, Work, rows_of
 from matrec_dist.settings.plan import Plan
@@ -128,6 +128,8 @@ def _outcome(first: Experiment[Result], fitted: Fitted, tests: list[Tested[Resul
     outcome.reviews = fitted.reviews
     outcome.illustrations = fitted.illustrations
     outcome.point_seconds = [trial.seconds + first.extraction_seconds(trial.recipe) for trial in selection.points]
+    if selection.rounds:
+        outcome.feature_seconds = first.feature_seconds(best(selection.rounds[-1]).recipe)
     if first.protocol.refit:
         fitted = first.fit(selection.recipe, refit=True)
         outcome.refitted = whole_model(fitted, dataset.surveys)

@@ -132,6 +132,24 @@ def start_encoding(work: Work, dataset: Dataset, columns: Sequence[Column]) -> C
     return work.start_fill("encoding", dict.fromkeys(by_key, rows_of(dataset)), partial(_encode, work.store, by_key))
 
 
+def seconds_a_photo(work: Work, dataset: Dataset, columns: Sequence[Column], photos: np.ndarray) -> list[float]:
+    """The processor time that each `keyed` column adds to those before it: the median over a few ``photos``.
+
+    The store's own times will not do. Features share steps, such as finding edges, and the first to ask pays.
+    """
+    rows = rows_of(dataset, photos)
+    keys = [column.key for column in columns]
+    key = digest("seconds a photo", keys, [row.key for row in rows])
+    task = partial(_time, work.store, _by_key(columns), [row.photo for row in rows], keys)
+    work.records("timing the features", "scores", {key: task})
+    return work.store.get("scores", key)[1]["medians"].tolist()
+
+
+def _time(store: Store, columns: Mapping[str, Column], photos: list[Photo], keys: list[str]) -> Arrays:
+    seconds = [_encode(store, columns, [photo], keys)[1] for photo in photos]
+    return {"medians": np.median(seconds, axis=0)}
+
+
 def _by_key(columns: Sequence[Column]) -> dict[str, Column]:
     return {column.key: column._replace(sampled_photos=()) for column in columns}
 

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from matrec_dist.aliases import Json
 from matrec_dist.pipeline.outcome import Outcome
-from matrec_dist.pipeline.selection import Selection, Trial, best
+from matrec_dist.pipeline.selection import Gain, Selection, Trial, best, paired_gain
 from matrec_dist.report.charts import Chart, Series, chart
 
 _SWEEP_FIGURES = ("validation_accuracy", "seconds", "best")
@@ -19,6 +20,7 @@ class Round(NamedTuple):
     trials: dict[str, Trial]  #: by the feature that each adds
     leader: str
     kept: bool
+    gain: Gain | None  #: of the leader, over the round before
 
 
 class Choice(NamedTuple):
@@ -35,6 +37,9 @@ class SelectionView:
 
     figure: str  #: what the candidates were measured by
     rounds: list[Round] = field(default_factory=list)
+    #: For each round, the milliseconds a photo that its leader adds, and those of all its features.
+    costs: list[tuple[float, float]] = field(default_factory=list)
+    cost_chart: Chart | None = None
     choices: list[Choice] = field(default_factory=list)
     varied: list[str] = field(default_factory=list)  #: a sweep's settings
     charts: list[Chart] = field(default_factory=list)
@@ -47,6 +52,10 @@ def selection_view(outcome: Outcome, results: Json) -> SelectionView:
     if selection:
         view.rounds = _rounds(selection)
         view.choices = _choices(selection)
+    if outcome.feature_seconds:
+        added = [1000 * seconds for seconds in outcome.feature_seconds]
+        view.costs = list(zip(added, accumulate(added), strict=True))
+        view.cost_chart = _cost_chart(view)
     if "sweep" in results:
         view.varied = [name for name in results["sweep"][0] if name not in _SWEEP_FIGURES]
         view.charts = [chart for name in view.varied for chart in _sweep_charts(results["sweep"], name, view)]
@@ -54,11 +63,26 @@ def selection_view(outcome: Outcome, results: Json) -> SelectionView:
 
 
 def _rounds(selection: Selection) -> list[Round]:
+    leaders = [best(trials) for trials in selection.rounds]
     rounds = []
     for number, trials in enumerate(selection.rounds):
         by_feature = {trial.recipe.features[-1]: trial for trial in trials}
-        rounds.append(Round(by_feature, best(trials).recipe.features[-1], number < len(selection.recipe.branches)))
+        kept = number < len(selection.recipe.branches)
+        gain = paired_gain(leaders[number - 1], leaders[number]) if number else None
+        rounds.append(Round(by_feature, leaders[number].recipe.features[-1], kept, gain))
     return rounds
+
+
+def _cost_chart(view: SelectionView) -> Chart:
+    """The validation figure against the time to predict, along the search's path."""
+    times = [total for _, total in view.costs]
+    figures = [100 * step.trials[step.leader].accuracy for step in view.rounds]
+    titles = [f"+ {step.leader}" for step in view.rounds]
+    kept = sum(step.kept for step in view.rounds)
+    series = [Series("kept", times[:kept], figures[:kept], titles[:kept])]
+    if kept < len(view.rounds):
+        series.append(Series("declined", times[kept:], figures[kept:], titles[kept:]))
+    return chart(series, "time to predict (ms a photo)", f"validation {view.figure} (%)")
 
 
 def _choices(selection: Selection) -> list[Choice]:

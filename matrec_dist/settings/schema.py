@@ -50,6 +50,8 @@ class Protocol(Reading):
     validation_folds: Annotated[int, Field(ge=1, le=100)] = 3  #: 1 is the paper's single 3:2 hold-out
     validation_images: Annotated[int, Field(ge=10)] = 4000
     criterion: Literal["accuracy", "log-loss"] = "accuracy"
+    #: The standard errors by which a feature must lower the log loss for a search to keep it. 0 asks for no test.
+    least_gain: Annotated[float, Field(ge=0, le=100)] = 0.0
 
 
 class Method(BaseModel):

@@ -42,6 +42,7 @@ class Validation(NamedTuple):
 
     accuracy: float  #: the task's own figure: the mean over classes of recall, average precision or IoU
     log_loss: float  #: NaN where the task has none
+    losses: np.ndarray = np.zeros(0)  #: each photo's log loss, where the task has one
 
 
 class Mark(NamedTuple):

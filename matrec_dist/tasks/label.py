@@ -56,7 +56,8 @@ class OneLabel(PhotoTask):
 
     def validation(self, scores: np.ndarray, targets: np.ndarray) -> Validation:
         accuracy = metrics.mean_class_accuracy(targets, scores.argmax(axis=1))
-        return Validation(accuracy, fit_temperature(scores, targets).log_loss)
+        calibrated = fit_temperature(scores, targets)
+        return Validation(accuracy, calibrated.log_loss, calibrated.losses)
 
     def memberships(self, classes: list[str], targets: np.ndarray) -> np.ndarray:
         return targets[:, None] == np.arange(len(classes))

@@ -64,8 +64,8 @@ class SeveralLabels(PhotoTask):
     def validation(self, scores: np.ndarray, targets: np.ndarray) -> Validation:
         slope, offsets = calibration.fit_sigmoids(scores, targets)
         probabilities = calibration.sigmoid(slope * scores + offsets).clip(1e-6, 1 - 1e-6)
-        log_loss = -np.log(np.where(targets, probabilities, 1 - probabilities)).sum(axis=1).mean()
-        return Validation(_mean(_average_precisions(targets, scores)), float(log_loss))
+        losses = -np.log(np.where(targets, probabilities, 1 - probabilities)).sum(axis=1)
+        return Validation(_mean(_average_precisions(targets, scores)), float(losses.mean()), losses)
 
     def memberships(self, classes: list[str], targets: np.ndarray) -> np.ndarray:
         return targets

@@ -7,24 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import matrec_dist as matrec
-from matrec_dist.pipeline.selection import Trial, greedy_search
-from matrec_dist.settings.plan import make_plan
 from tests.helpers import CLASSES, Counting, answers, class_folders, rows, save, texture
 
 QUICK = {"preset": "sharan2013", "features": "color,sift", "samples": 2000, "words": 16}
-
-
-def test_the_greedy_search_stops_when_nothing_helps_and_breaks_ties_by_order():
-    recipe = make_plan("search", None, None, {"features": "color,jet,sift,curvature"}).points[0].recipes[0]
-    worth = {"color": 1, "jet": 3, "sift": 3, "curvature": 0}
-
-    def score(sets):
-        merits = [sum(worth[branch.name] for branch in chosen) for chosen in sets]
-        return [Trial(recipe.with_branches(s), m, m, 0, 0) for s, m in zip(sets, merits, strict=True)]
-
-    winner, rounds = greedy_search(recipe.branches, score, matrec.Progress())
-    assert winner.recipe.features == ["jet", "sift", "color"]
-    assert [len(trials) for trials in rounds] == [4, 3, 2, 1]
 
 
 def test_the_main_job_writes_a_whole_run(searched):

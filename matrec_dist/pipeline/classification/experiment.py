@@ -33,6 +33,7 @@ OVERLAP_FROM = 8000  # photos that no candidate is judged on
 NOVELTY_PHOTOS = 500  # that show what is usual; up to four times as many where there are many classes
 # With so few photos a class, calibration takes more folds, whose classifiers are more like the final one.
 FEW_PHOTOS, FINE_FOLDS = 15, 8
+TIMED_PHOTOS = 5  # on which the costs of a search's features are measured
 WEAK_SEPARATION = 0.75  # the area under the ROC curve below which novelty says little
 
 #: A split's columns, by their branch's key and by the fold, for a dictionary that each fold fits for itself.
@@ -210,6 +211,10 @@ class VectorExperiment(Experiment[Answer]):
 
     def extraction_seconds(self, recipe: Recipe) -> float:
         return sum(self._column_seconds[column.key] for column in self._columns(recipe))
+
+    def feature_seconds(self, recipe: Recipe) -> list[float]:
+        photos = self.split.train[balanced_subset(self.index.strata[self.split.train], TIMED_PHOTOS)][:TIMED_PHOTOS]
+        return vectors.seconds_a_photo(self.work, self.examples.dataset, self._columns(recipe), photos)
 
     @cached_property
     def _column_seconds(self) -> dict[str, float]:

@@ -1,0 +1,97 @@
+import json
+import re
+import shutil
+import tomllib
+
+import numpy as np
+import pytest
+import tomli_w
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import matrec_dist as matrec
+from matrec_dist.api import runs
+from matrec_dist.pipeline.selection import Trial, greedy_search, helps, paired_gain
+from matrec_dist.settings.plan import make_plan
+from matrec_dist.tasks import TASKS
+
+
+def trial(losses, recipe=None):
+    return Trial(recipe, -losses.mean(), 0, losses.mean(), 0, losses)
+
+
+def test_the_greedy_search_stops_when_nothing_helps_and_breaks_ties_by_order():
+    recipe = make_plan("search", None, None, {"features": "color,jet,sift,curvature"}).points[0].recipes[0]
+    worth = {"color": 1, "jet": 3, "sift": 3, "curvature": 0}
+
+    def score(sets):
+        merits = [sum(worth[branch.name] for branch in chosen) for chosen in sets]
+        return [Trial(recipe.with_branches(s), m, m, 0, 0) for s, m in zip(sets, merits, strict=True)]
+
+    winner, rounds = greedy_search(recipe.branches, score, matrec.Progress())
+    assert winner.recipe.features == ["jet", "sift", "color"]
+    assert [len(trials) for trials in rounds] == [4, 3, 2, 1]
+
+
+@pytest.mark.parametrize(("least_gain", "kept"), [(0, ["color", "jet", "sift"]), (1, ["color", "jet"])])
+def test_a_steady_gain_is_kept_and_one_within_its_noise_is_not(least_gain, kept):
+    recipe = make_plan("search", None, None, {"features": "color,jet,sift"}).points[0].recipes[0]
+    hardness, either_way = np.linspace(3, 30, 100), np.resize([0.5, -0.5], 100)
+    gains = {"color": 1, "jet": 0.02 + either_way / 10, "sift": 0.01 + either_way}
+
+    def score(sets):
+        return [trial(hardness - sum(gains[branch.name] for branch in s), recipe.with_branches(s)) for s in sets]
+
+    assert greedy_search(recipe.branches, score, matrec.Progress(), least_gain)[0].recipe.features == kept
+
+
+@given(st.integers(0, 1000), st.integers(2, 50))
+def test_a_gain_over_its_error_is_the_paired_t_statistic(seed, count):
+    before, after = np.random.default_rng(seed).random((2, count))
+    gain = paired_gain(trial(before), trial(after))
+    assert gain.mean / gain.standard_error == pytest.approx(stats.ttest_rel(before, after).statistic)
+
+
+def test_without_a_log_loss_merit_alone_decides():
+    worse, better = Trial(None, 0.5, 0.5, np.nan, 0), Trial(None, 0.6, 0.6, np.nan, 0)
+    assert helps(worse, better, 1)
+    assert not helps(better, worse, 1)
+
+
+@pytest.mark.parametrize("task", ["label", "labels"])
+def test_each_photo_has_its_own_loss(task):
+    classes = np.arange(30) % 3
+    scores = np.eye(3)[classes]
+    scores[7] = np.roll(scores[7], 1)
+    validation = TASKS[task].validation(scores, classes if task == "label" else np.eye(3, dtype=bool)[classes])
+    assert validation.losses.argmax() == 7
+    assert validation.losses.mean() == pytest.approx(validation.log_loss)
+
+
+def test_only_the_papers_preset_keeps_any_gain():
+    assert make_plan("search", "liu2010", None, {}).protocol.least_gain == 0
+    assert make_plan("search", None, {"preset": "alda"}, {}).protocol.least_gain > 0
+
+
+def test_a_released_run_is_repeated_by_its_config_and_taken_up_by_its_command(searched, tmp_path):
+    run = shutil.copytree(searched, tmp_path / "run")
+    config = tomllib.loads((run / "config.toml").read_text())
+    released = {key: value for key, value in config.items() if key != "least_gain"}
+    assert make_plan("search", None, released, {}).protocol.least_gain == 0
+    assert make_plan("search", None, released, {"least_gain": 2}).protocol.least_gain == 2
+    with pytest.raises(matrec.UsageError, match="least_gain was"):
+        runs.require_same_settings(str(run), "search", config | {"least_gain": 0})
+    (run / "config.toml").write_text(tomli_w.dumps(released))
+    runs.require_same_settings(str(run), "search", config)
+
+
+def test_the_report_gives_each_rounds_cost(searched):
+    rounds = json.loads((searched / "results.json").read_text())["splits"][0]["rounds"]
+    page = (searched / "report.html").read_text()
+    table = page[page.index("What each feature gains") :].partition("</table>")[0]
+    added, totals = np.array(re.findall(r"<td>([\d.]+)</td><td>([\d.]+)</td></tr>", table), float).T
+    assert len(added) == len(rounds)
+    assert totals[-1] > 0
+    np.testing.assert_allclose(added.cumsum(), totals, atol=0.5)
+    assert "time to predict" in page
