@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score
 
 import matrec_dist as matrec
 from benchmarks.measure import chosen, header, row
@@ -16,7 +16,6 @@ from matrec_dist.data.layouts import read_data_set
 from matrec_dist.data.photos import read_labelled
 from matrec_dist.data.tables import csv_bytes
 
-LEFT_OUT = (("glass", "stone"), ("fabric", "water"), ("metal", "wood"), ("foliage", "paper"), ("leather", "plastic"))
 #: Work runs from 10 to 20 March. An element's photos by day, and its verdicts on 5, 15 and 25 March.
 STORIES = [
     ({3: "stone", 24: "fabric"}, ["ahead", "on time", "on time"]),
@@ -75,27 +74,6 @@ def deep(data: Path, out: Path) -> None:
     row("`--material`, mean average precision, `--materials` and no labels", mean_average_precision(prompted, truth))
 
 
-def unknown(data: Path, out: Path) -> None:
-    """Five models, each without two of the classes, on every second test photo."""
-    _, train, truth = halves(data, out, "deep")
-    truth, areas, caught, doubted = dict(sorted(truth.items())[::2]), [], [], []
-    for left in LEFT_OUT:
-        kept = ([p, label, p.replace("/image/", "/mask/")] for p, label in train.items() if label not in left)
-        run = matrec.train(
-            listing(out / "kept.csv", ["path", "label", "mask"], kept),
-            out / f"without-{left[0]}",
-            preset="deep",
-            refit=True,
-        )
-        found = matrec.find(indexed(out, left[0], truth, model=run, tiles=1), material="unknown", top=0)
-        areas.append(roc_auc_score([truth[r["path"]] in left for r in found], [r["score"] for r in found]))
-        caught += [r["label"] == "unknown" for r in found if truth[r["path"]] in left]
-        doubted += [r["label"] == "unknown" for r in found if truth[r["path"]] not in left]
-    row("`unknown`, area under the ROC curve, `deep`", np.mean(areas))
-    row("photos of a class left out that are called `unknown`", np.mean(caught))
-    row("photos of a known class that are called `unknown`", np.mean(doubted))
-
-
 def mixed(data: Path, out: Path) -> None:
     """Presence is judged on whole photos. For areas, each photo's labelled pixels are its mask."""
     run = matrec.train(data / "msrc21", out / "msrc21-deepsegment", preset="deep-segment")
@@ -144,5 +122,5 @@ def schedule(data: Path, out: Path) -> None:
 
 if __name__ == "__main__":
     header("measure", "figure")
-    for part in chosen([materials, deep, unknown, mixed, schedule], sys.argv[3:]):
+    for part in chosen([materials, deep, mixed, schedule], sys.argv[3:]):
         part(Path(sys.argv[1]).absolute(), Path(sys.argv[2]).absolute())
