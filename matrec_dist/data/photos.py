@@ -21,11 +21,9 @@ from matrec_dist.data.annotations import Annotation
 from matrec_dist.data.decoding import Picture, open_raster, require_same_shape, working_shape
 from matrec_dist.data.masks import Mask, naming
 from matrec_dist.data.rasters import require_within_limit
-from matrec_dist.data.sources import ArrayPhoto, Loaded, Source
+from matrec_dist.data.sources import Loaded, Source
 from matrec_dist.errors import DamagedFile, UnreadablePhoto
 from matrec_dist.features.image import Image
-
-__all__ = ["ArrayPhoto", "Photo", "Skipped", "Source"]
 
 READER_VERSION = 1  # part of every stored result's key: raise it when the pixels of ordinary photos change
 USUAL_SIZE = 512  # the default working size
@@ -214,11 +212,6 @@ def open_file(url: str, *, listed: bool = False, whole: bool = False) -> Iterato
 def reduced(image: Image, size: int | None) -> Image:
     """The image at a smaller working size."""
     return image.resized(working_shape(image.shape, size))
-
-
-def load(photo: Photo, size: int | None) -> Loaded:
-    """`Photo.load`."""
-    return photo.load(size)
 
 
 class LabelFile(NamedTuple):
