@@ -1,6 +1,6 @@
 """The classification presets beside the published figures: python -m validation.classification DATA OUT [PART...]
 
-DATA holds fmd/ and scene15/. Runs go under OUT, and a repeated command resumes them.
+DATA holds fmd/, kth/ and scene15/. Runs go under OUT, and a repeated command resumes them.
 """
 
 import sys
@@ -70,13 +70,20 @@ def deep(data: Path, out: Path) -> None:
     header(*COLUMNS)
     measure("`deep`, FMD", "84.9 (people)", matrec.train, data / "fmd", out, 14, test_fraction=0.5, preset="deep")
     measure("`deep`, 15 scenes", "", matrec.train, data / "scene15", out, 1, preset="deep")
-    folded = matrec.train(data / "fmd", out / "fmd-deep-folds", preset="deep", folds=10).results
-    row(
-        "`deep`, FMD in 10 folds",
-        "98.8",
-        f"{100 * folded['accuracy']:.1f} ± {100 * folded['accuracy_std']:.1f}",
-        *[""] * 3,
+    in_folds("`deep`, FMD in 10 folds", "98.8", data / "fmd", out, folds=10)
+
+
+def textures(data: Path, out: Path) -> None:
+    header(*COLUMNS)
+    in_folds(
+        "`deep`, KTH-TIPS2-b, each sample left out", "", data / "kth", out, folds="groups", group_by="sample_[a-d]"
     )
+
+
+def in_folds(name: str, published: str, data: Path, out: Path, **settings: Any) -> None:
+    results = matrec.train(data, out / f"{data.name}-deep-folds", preset="deep", **settings).results
+    accuracy = f"{100 * results['accuracy']:.1f} ± {100 * results['accuracy_std']:.1f}"
+    row(name, published, accuracy, f"{results['calibration_error']:.3f}", "", "")
 
 
 def sweeps(data: Path, out: Path) -> None:
@@ -105,5 +112,5 @@ def counts(data: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in chosen([fmd, materials, scenes, deep, sweeps, counts], sys.argv[3:]):
+    for part in chosen([fmd, materials, scenes, deep, textures, sweeps, counts], sys.argv[3:]):
         part(Path(sys.argv[1]), Path(sys.argv[2]))
