@@ -138,7 +138,9 @@ def _within(
     return np.flatnonzero(inside)
 
 
-def _like(catalogue: Catalogue, like: Setting, region: Setting, options: Json) -> tuple[np.ndarray, np.ndarray]:
+def _like(
+    catalogue: Catalogue, like: files.Location | np.ndarray, region: str | Sequence[float] | None, options: Json
+) -> tuple[np.ndarray, np.ndarray]:
     from matrec_dist.api.indexing import model_of
     from matrec_dist.api.inputs import sources
     from matrec_dist.retrieval.analysis import example

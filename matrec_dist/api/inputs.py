@@ -36,7 +36,7 @@ class Given:
         return list(dict.fromkeys(name for row in self.rows for name in row))
 
 
-def sources(inputs: Inputs, masks: Masks = None, every: float = EVERY) -> tuple[list[Source], list[Skipped]]:
+def sources(inputs: Inputs | Given, masks: Masks = None, every: float = EVERY) -> tuple[list[Source], list[Skipped]]:
     """The ``sources`` and the ``ruled_out`` of `read_inputs`."""
     given = read_inputs(inputs, masks, every)
     return given.sources, given.ruled_out

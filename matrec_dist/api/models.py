@@ -1,12 +1,12 @@
 """A loaded model, and using it here or on workers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import TypeVar, cast
 
-from matrec_dist.aliases import Setting
+from matrec_dist.api.inputs import Given, Input, Inputs, Masks
 from matrec_dist.api.session import Where
 from matrec_dist.data.reader import Reader
 from matrec_dist.errors import MatrecError
@@ -60,7 +60,7 @@ class Loaded:
         """What a worker needs to use it."""
         return needs_of(self.model.recipe.branches, self.url)
 
-    def task(self, function: Callable[..., Sequence[R]], *arguments: object) -> Callable[[list], list[R]]:
+    def task(self, function: Callable[..., list[R]], *arguments: object) -> Callable[[list], list[R]]:
         """``function(model, *arguments, batch)``, for this process or for a worker, which reads the file once."""
         key = digest(self.model.stamp, [branch.options for branch in self.model.recipe.branches])
         read = partial(_read_again, self.url, self.model.recipe, self.model.reader, self.model.stamp)
@@ -82,7 +82,7 @@ def _read_again(url: str, recipe: Recipe, reader: Reader, stamp: str) -> Model:
     return model
 
 
-def as_they_come(inputs: Setting, masks: Setting, where: Where) -> Iterator[tuple[Setting, Setting]]:
+def as_they_come(inputs: Inputs | Given, masks: Masks, where: Where) -> Iterator[tuple[Inputs | Given, Masks]]:
     """Inputs and their masks, in the portions that are answered together.
 
     An iterator, such as a camera's frames, is read an item at a time, so that each answer comes before the next
@@ -92,11 +92,11 @@ def as_they_come(inputs: Setting, masks: Setting, where: Where) -> Iterator[tupl
         yield inputs, masks
         return
     count = SENT_TOGETHER if where.scheduler or where.spec else 1
-    remaining_masks = None if masks is None else iter(masks)
+    remaining_masks = None if masks is None else iter(cast("Iterable[Input | None]", masks))
     while portion := list(islice(inputs, count)):
         yield portion, None if remaining_masks is None else list(islice(remaining_masks, len(portion)))
 
 
-def gathered(inputs: Setting) -> Setting:
+def gathered(inputs: Inputs) -> Inputs:
     """An iterator's items as a list, which can be shared out among workers; anything else as it is."""
     return list(inputs) if isinstance(inputs, Iterator) and not hasattr(inputs, "read") else inputs

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from matrec_dist import files
 from matrec_dist.aliases import Setting
-from matrec_dist.api.inputs import check_confidence, read_inputs, strictly
+from matrec_dist.api.inputs import Given, Inputs, Masks, check_confidence, read_inputs, strictly
 from matrec_dist.api.models import Loaded, as_they_come, gathered
 from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
@@ -95,15 +95,15 @@ def usual_batch(count: int) -> int:
 class Classifier(Loaded):
     """A trained model that names each photo's class or classes."""
 
-    def predict(self, inputs: Setting, **options: Setting) -> list[Prediction]:
+    def predict(self, inputs: Inputs, **options: Setting) -> list[Prediction]:
         """One `Prediction` for each photo. The parameters are those of `stream`."""
         return list(self.stream(gathered(inputs), **options))
 
     def stream(
         self,
-        inputs: Setting,
+        inputs: Inputs | Given,
         *,
-        masks: Setting = None,
+        masks: Masks = None,
         min_confidence: float = 0,
         always_answer: bool = False,
         every: float = EVERY,

@@ -11,7 +11,7 @@ import numpy as np
 from matrec_dist import files
 from matrec_dist.aliases import Setting
 from matrec_dist.api import runs
-from matrec_dist.api.inputs import Inputs, Masks, check_confidence, sources, strictly
+from matrec_dist.api.inputs import Given, Inputs, Masks, check_confidence, sources, strictly
 from matrec_dist.api.models import Loaded, as_they_come, gathered
 from matrec_dist.api.session import Where
 from matrec_dist.data import video
@@ -136,7 +136,7 @@ class Segmenter(Loaded):
         options, place = Options(scale, size, min_confidence, probabilities), Where(**where)
         note_once = cache(place.progress.note)
 
-        def segmentations(portion: Inputs, portion_masks: Masks) -> Iterator[Segmentation]:
+        def segmentations(portion: Inputs | Given, portion_masks: Masks) -> Iterator[Segmentation]:
             found, ruled_out = sources(portion, portion_masks, every)
             url = self._output_url(output, found) if output else None
             problems = (Segmentation(path, problem=reason) for path, reason in ruled_out)

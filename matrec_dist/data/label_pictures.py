@@ -193,7 +193,8 @@ def _whole_numbers(array: np.ndarray) -> np.ndarray:
         return array
     if array.dtype.kind == "f":
         array = np.nan_to_num(array.astype(np.float64), nan=CLEAR)
-        if (fractions := array[array != np.rint(array)]).size:
+        fractions = array[array != np.rint(array)]
+        if fractions.size:
             raise UnreadablePhoto(f"it holds {fractions[0]:g}, and labels are whole numbers")
     if float(array.max()) > _LARGEST:
         raise UnreadablePhoto(f"it holds {array.max()}, which is too large for a class's number")

@@ -122,7 +122,8 @@ def _from_lines(url: str) -> Legend:
     # A space alone sets an index apart only if they count from 0 or 1, since "304 steel" is a name.
     counted = bool(lines) and lines[0].startswith(("0 ", "1 "))
     for form in (*_LINE_FORMS, r"(?P<index>\d+) +(?P<name>.+)") if counted else _LINE_FORMS:
-        rows = [match.groupdict() for line in lines if (match := re.fullmatch(form, line))]
+        matches = [re.fullmatch(form, line) for line in lines]
+        rows = [match.groupdict() for match in matches if match]
         if rows and len(rows) == len(lines):
             entries = [_entry(f"{url}, class {row['name']}", row, place) for place, row in enumerate(rows)]
             return _legend(url, entries, "index" in rows[0])

@@ -129,7 +129,7 @@ def _by_page(series: "TiffPageSeries") -> list[Level]:
         numbers = numbers.swapaxes(1, 2).reshape(-1, series.shape[channel_axis])
     levels = []
     for channels in numbers.tolist():
-        present = tuple(plane for number in channels if (plane := planes[number]))
+        present = tuple(filter(None, (planes[number] for number in channels)))
         if present:
             levels.append(Level(_shape(series), present))
     return levels

@@ -43,7 +43,7 @@ def learn(x: np.ndarray, present: np.ndarray, blocks: Sequence[Block], seed: int
     return PRESENCE_SVM.learn_signs(x, signs, np.ones(len(x)), blocks, seed)
 
 
-def chances(state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
+def probabilities(state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
     """The probability that each image shows each class.
 
     Parameters

@@ -110,7 +110,7 @@ class STF(CellSegmenter):
         return patches.reshape(len(chosen), 3 * self.patch**2), labels.ravel()[chosen]
 
 
-class Survey(NamedTuple):
+class TextonFeatures(NamedTuple):
     """What the texton forest makes of an image.
 
     Attributes
@@ -154,7 +154,7 @@ class TextonForest:
         counted_nodes = len(self.trees.roots) * (2 ** (LEVELS + 1) - 2)
         self.planes = IMAGE_PLANES + self.shares.shape[1] + counted_nodes
 
-    def survey(self, image: Image) -> Survey:
+    def features(self, image: Image) -> TextonFeatures:
         """Sort an image's pixels, and pool the results in cells.
 
         Parameters
@@ -163,7 +163,7 @@ class TextonForest:
 
         Returns
         -------
-        Survey
+        TextonFeatures
         """
         height, width = image.shape
         grid = max(1, round(height / CELL)), max(1, round(width / CELL))
@@ -172,7 +172,7 @@ class TextonForest:
         nodes = [level.reshape(*grid, -1) * np.uint8(MAX_VALUE // POINTS**2) for level in level_counts(counts)]
         planes = np.dstack([_quantised(image_planes(image, grid)), _quantised(np.sqrt(regions)), *nodes])
         bag = bag_of_textons(self.deep_codes[leaves], self.settings.depth)
-        return Survey(bag, regions, np.ascontiguousarray(planes.transpose(2, 0, 1)))
+        return TextonFeatures(bag, regions, np.ascontiguousarray(planes.transpose(2, 0, 1)))
 
     def _leaves(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Where the patches round these pixels end. The tests are moved to read the image, so none is copied."""
@@ -249,7 +249,7 @@ def segment_trees(
     ----------
     settings : STF
     views : sequence of numpy.ndarray
-        Each image's `Survey.planes`.
+        Each image's `TextonFeatures.planes`.
     labels : numpy.ndarray
         The class of each of their cells, or `VOID`.
     weights : numpy.ndarray
@@ -316,7 +316,7 @@ class SegmentationForest:
         Parameters
         ----------
         planes : numpy.ndarray
-            See `Survey`.
+            See `TextonFeatures`.
 
         Returns
         -------

@@ -4,7 +4,7 @@ A command that is stopped and repeated labels only the tiles that are not kept y
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -38,7 +38,7 @@ class ModelTasks(Protocol):
 
     model: Model
 
-    def task(self, function: Callable[..., Sequence[R]], *arguments: object) -> Callable[[list], list[R]]:
+    def task(self, function: Callable[..., list[R]], *arguments: object) -> Callable[[list], list[R]]:
         """``function(model, *arguments, batch)``."""
 
 

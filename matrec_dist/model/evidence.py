@@ -10,7 +10,7 @@ from matrec_dist.data.rasters import Header
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.features.image import Image
 from matrec_dist.learners.segmenter import Labelled, enlarged_labels
-from matrec_dist.learners.stf import Survey
+from matrec_dist.learners.stf import TextonFeatures
 
 
 def _nothing() -> np.ndarray:
@@ -42,7 +42,7 @@ class Evidence:
     #: One for each branch of the recipe.
     vectors: list[np.ndarray] = field(default_factory=list)
     #: What a texton forest made of the image.
-    textons: Survey | None = None
+    textons: TextonFeatures | None = None
     #: ``(classes,)``; the highest wins.
     scores: np.ndarray = field(default_factory=_nothing)
     #: ``(classes,)`` for a whole photo, or ``(rows, columns, classes)``.

@@ -35,15 +35,18 @@ class Writer:
 
     @staticmethod
     def this_process() -> "Writer":
+        """The record that this process would write now."""
         return Writer(socket.gethostname(), os.getpid(), psutil.Process().create_time(), time.time())
 
     @staticmethod
     def read(url: str) -> "Writer | None":
+        """None if the file has gone, or is half written."""
         with suppress(FileNotFoundError, ValueError, TypeError):
             return Writer(**json.loads(files.read(url)))
         return None
 
     def runs_here(self) -> bool:
+        """Whether this very process is alive on this machine."""
         with suppress(psutil.Error):
             process = psutil.Process(self.pid)
             return abs(process.create_time() - self.started) < 2 and process.status() != psutil.STATUS_ZOMBIE
@@ -64,7 +67,8 @@ class Lock:
     def acquire(self, note: Callable[[str], None]) -> None:
         """Take the folder, or raise `MatrecError` if a living writer has it."""
         for tries_left in reversed(range(TRIES)):
-            living = [writer for url in self._others() if (writer := _living(url, note))]
+            writers = [_living(url, note) for url in self._others()]
+            living = [writer for writer in writers if writer]
             if not living:
                 self._write()
                 if not self._others():
@@ -81,6 +85,7 @@ class Lock:
             raise MatrecError(f"{self.folder} was removed, or taken over by another command; repeat this one")
 
     def beat(self) -> None:
+        """Show that this writer is alive, unless it has been replaced."""
         with suppress(StorageError):  # the work itself will meet the same fault, and report it
             if files.exists(self.url):
                 self._write()

@@ -25,6 +25,7 @@ def png(picture: Pillow.Image) -> bytes:
 
 
 def contact_sheet(image: Image) -> bytes:
+    """A PNG of the pictures that the features are computed from, side by side."""
     edges = np.full(image.shape, 255, np.uint8)
     edges[tuple(image.edges.chains.T)] = 0
     panels = {

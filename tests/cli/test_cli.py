@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -33,8 +34,9 @@ def test_heavy_imports_wait(command, unwanted, searched, photos):
 def test_many_photos_stream_from_a_cluster_in_order(searched, tmp_path):
     data = class_folders(tmp_path / "many", 35, first=100)
     (data / "blobs/bad.jpg").write_text("no photo")
-    done = matrec("predict", searched, data, "-o", tmp_path / "out.csv")
+    done = matrec("predict", searched, data, "-o", tmp_path / "out.csv", "--always-answer")
     assert [row["label"] for row in rows(tmp_path / "out.csv")] == [name for name in CLASSES for _ in range(35)]
+    assert sum(float(row["novelty"]) > 1 for row in rows(tmp_path / "out.csv")) <= 0.05 * 105
     assert "skipped" in done.stderr
     assert "bad.jpg" in done.stderr
     before = (tmp_path / "out.csv").read_bytes()
@@ -44,11 +46,11 @@ def test_many_photos_stream_from_a_cluster_in_order(searched, tmp_path):
 
 @pytest.mark.parametrize(
     ("classes", "count", "status", "message"),
-    [((), 0, 2, "does not exist"), (CLASSES[:1], 5, 1, "two classes"), (CLASSES, 1, 1, "at least 3 photos")],
+    [((), 0, 2, "does not exist"), (CLASSES[:1], 5, 1, "two classes"), (CLASSES, 1, 1, "too few training")],
 )
 def test_bad_data_gives_one_clear_line(classes, count, status, message, tmp_path):
     done = matrec("search", class_folders(tmp_path / "data", count, 0, classes), "-o", tmp_path / "run", status=status)
-    [line] = (line for line in done.stderr.splitlines() if not line.startswith("scanning"))
+    [line] = (line for line in done.stderr.splitlines() if not re.match(r"[a-z ]+: \d+/\d+", line))
     assert message in line
 
 

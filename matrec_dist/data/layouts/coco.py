@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from matrec_dist.aliases import Json
 from matrec_dist.data.layouts import drawings, names
-from matrec_dist.data.layouts.drawings import Drawing, Json, NamedShape
+from matrec_dist.data.layouts.drawings import Drawing, NamedShape
 from matrec_dist.data.layouts.folder import Folder, path_parts
 from matrec_dist.data.layouts.listing import Layout, Listing
 from matrec_dist.data.photos import Skipped

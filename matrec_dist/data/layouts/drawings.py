@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from matrec_dist.aliases import Json
 from matrec_dist.data import legends
 from matrec_dist.data.annotations import Annotation
 from matrec_dist.data.layouts import split_lists
@@ -20,7 +20,6 @@ from matrec_dist.data.tables import clean
 from matrec_dist.data.walk import File
 from matrec_dist.errors import UsageError
 
-Json = dict[str, Any]
 NamedShape = tuple[str, Shape]  # the shape's label is filled in once all the classes are known
 
 
@@ -66,7 +65,8 @@ def image_size(height: float | str | None, width: float | str | None) -> tuple[i
 
 def coordinates(points: Sequence[object]) -> tuple[float, ...]:
     """x and y by turns, from a list of numbers or of pairs."""
-    if len(points) > 2 * MAX_POINTS or (values := np.asarray(points, float).ravel()).size > 2 * MAX_POINTS:
+    values = np.asarray(points[: 2 * MAX_POINTS + 1], float).ravel()
+    if values.size > 2 * MAX_POINTS:
         raise ValueError(f"a shape has more than {MAX_POINTS} points; simplify it, or export label pictures")
     numbers = tuple(values.tolist())
     if not numbers or len(numbers) % 2 or not math.isfinite(sum(numbers)):
@@ -105,7 +105,8 @@ def finish(
         photos.append((file, photo))
     split_lists.add_photos(listing, folder, photos)
     annotated = {(drawing.photo.folders, drawing.photo.stem) for drawing in drawings}
-    if bare := [file for file in folder.pictures if (file.folders, file.stem) not in annotated]:
+    bare = [file for file in folder.pictures if (file.folders, file.stem) not in annotated]
+    if bare:
         example = folder.name_of(bare[0])
         listing.notes.append(f"{len(bare)} photos have no annotations, and are not used, such as {example}")
     listing.task = "pixels"

@@ -46,7 +46,8 @@ def _one_hot(table: Table, shown: str, notes: list[str]) -> list[Names | None] |
     places = [place for place in others if _holds_ticks(table, place, shown)]
     if not places:
         return None
-    if unused := [table.header[place] for place in others if place not in places]:
+    unused = [table.header[place] for place in others if place not in places]
+    if unused:
         notes.append(f"{shown}: not taken for classes, since they are not columns of 0 and 1: {', '.join(unused[:20])}")
     classes = {place: clean(table.header[place]) for place in places}
     for name in classes.values():

@@ -212,7 +212,8 @@ def listing_of(folder: Folder, pairs: Pairs, background: str, default: Legend | 
         example = folder.name_of(pairs.spare_labels[0])
         listing.notes.append(f"{len(pairs.spare_labels)} label pictures match no photo, such as {example}")
     accounted = {*pairs.labels, *pairs.matched, *pairs.spare_labels}
-    if others := [file for file in folder.pictures if file not in accounted]:
+    others = [file for file in folder.pictures if file not in accounted]
+    if others:
         listing.notes.append(f"{len(others)} other pictures are not used, such as {folder.name_of(others[0])}")
     photos = [
         (file, Photo(file.url, folder.name_of(file), file.stamp + label.stamp, truth=Annotation(legend, label.url)))

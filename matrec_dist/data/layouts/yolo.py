@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from matrec_dist.aliases import Json
 from matrec_dist.data.layouts import drawings, names
-from matrec_dist.data.layouts.drawings import Drawing, Json, NamedShape
+from matrec_dist.data.layouts.drawings import Drawing, NamedShape
 from matrec_dist.data.layouts.folder import Folder, path_parts, spread
 from matrec_dist.data.layouts.listing import Layout, Listing
 from matrec_dist.data.shapes import Shape

@@ -30,10 +30,10 @@ class Textons(Stage):
 
     def apply(self, batch: Sequence[Evidence]) -> None:
         for evidence in batch:
-            survey = self.forest.survey(evidence.image)
-            evidence.textons = survey
-            evidence.probabilities = survey.regions + 1e-6
-            evidence.embedding = embed(survey.bag[None], [Block(len(survey.bag), "counts")])[0]
+            textons = self.forest.features(evidence.image)
+            evidence.textons = textons
+            evidence.probabilities = textons.regions + 1e-6
+            evidence.embedding = embed(textons.bag[None], [Block(len(textons.bag), "counts")])[0]
 
 
 class Segments(Stage):
@@ -68,7 +68,7 @@ class ImagePrior(Stage):
             parts = [evidence.textons.bag, *evidence.vectors]
             row = np.concatenate(parts, dtype=np.float32)
             blocks = prior_blocks(self.description.recipe.branches, parts)
-            evidence.prior = image_prior.chances(self.state, row[None], blocks)[0]
+            evidence.prior = image_prior.probabilities(self.state, row[None], blocks)[0]
 
 
 def prior_blocks(branches: Sequence[Branch], parts: Sequence[np.ndarray]) -> list[Block]:

@@ -150,7 +150,7 @@ def _cells(store: Store, key: str, settings: STF, size: int, seed: int, photo: P
     textons = _stored_forest(store, key, settings.patch, settings.depth)
     bags, views = [], []
     for image, labels in _views(settings, size, seed, photo):
-        bag, regions, planes = textons.survey(image)
+        bag, regions, planes = textons.features(image)
         cells = cell_labels(labels, regions.shape[:2], regions.shape[2])
         if settings.supervision == "weak":  # by now the textons can say which of the image's classes lies where
             present = np.isin(np.arange(regions.shape[2]), labels)
