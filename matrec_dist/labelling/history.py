@@ -48,12 +48,14 @@ class History:
             self._ends.append(self._ends[-1] + len(line) + 1)
 
     def push(self, action: Action) -> None:
+        """Add an action."""
         line = _ACTION.dump_json(action) + b"\n"
         self._end_with(self._ends[-1], line)
         self.actions.append(action)
         self._ends.append(self._ends[-1] + len(line))
 
     def pop(self) -> None:
+        """Drop the latest action."""
         self._end_with(self._ends[-2], b"")
         self.actions.pop()
         self._ends.pop()

@@ -12,6 +12,8 @@ Text = Annotated[str, Field(max_length=1000)]
 
 
 class ScreenRequest(BaseModel):
+    """Asks for the next screenful of a view."""
+
     kind: View
     text: Text = ""  #: a class for ``labelled`` and ``likely``; the words for ``search``
     photo: PhotoId = 0  #: for ``similar``
@@ -19,16 +21,22 @@ class ScreenRequest(BaseModel):
 
 
 class StateRequest(BaseModel):
+    """Asks what is on disk. Every change is answered in the same way."""
+
     shown: list[PhotoId] = []  #: the photos on the page, whose entries the answer repeats
 
 
 class Change(BaseModel):
+    """One photo's new labels."""
+
     id: PhotoId
     was: list[Text]  #: the labels that the page showed
     labels: list[Text]
 
 
 class LabelRequest(StateRequest):
+    """Labels photos, takes their labels away, or sets them aside."""
+
     changes: list[Change]
     view: View = "next"
     aside: bool = False
@@ -36,14 +44,20 @@ class LabelRequest(StateRequest):
 
 
 class ClassRequest(StateRequest):
+    """Adds a class."""
+
     name: Text
 
 
 class RenameRequest(ClassRequest):
+    """Renames or merges a class; or, to no name, removes an unused one."""
+
     to: Text
 
 
 class UndoRequest(StateRequest):
+    """Takes back the action with this id."""
+
     action: Text
 
 
@@ -59,6 +73,8 @@ class Saved:
 
 @dataclass(frozen=True)
 class Tile(Saved):
+    """A photo on the page."""
+
     name: str
     suggested: tuple[str, ...]
     reason: str
@@ -66,12 +82,16 @@ class Tile(Saved):
 
 @dataclass(frozen=True)
 class ClassCount:
+    """A class, and how many photos have it."""
+
     name: str
     count: int
 
 
 @dataclass(frozen=True)
 class Accuracy:
+    """The model's share of right answers on ``count`` photos that were drawn at random."""
+
     share: float
     low: float  #: the ends of the 95% interval
     high: float
@@ -80,6 +100,8 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Undoable:
+    """The latest action."""
+
     id: str
     text: str
 
@@ -107,6 +129,8 @@ class State:
 
 @dataclass(frozen=True)
 class Screen:
+    """A screenful, and the view that it is of."""
+
     kind: View
     photos: list[Tile]
     state: State

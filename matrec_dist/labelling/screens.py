@@ -89,6 +89,7 @@ class Screens:
         return chosen
 
     def test(self) -> Chosen:
+        """The next photos of the random draw."""
         ids = kept_for_test(len(self.entries))
         return dict.fromkeys(ids[self._open[ids]][:SCREENFUL].tolist(), "")
 
@@ -101,6 +102,7 @@ class Screens:
         return self._best(rows, self.assessment.margins)
 
     def similar(self, id: int) -> Chosen:
+        """The unlabelled photos that are most like this one."""
         rows = self.heap.rows_of(np.array([id]))
         return self._best(self.open_rows, self.heap.directions @ self.heap.directions[rows[0]]) if len(rows) else {}
 

@@ -110,6 +110,7 @@ class Session:
             return self._receipt(request, f"Saved: {text}" if entries else "", warning)
 
     def add_class(self, request: messages.ClassRequest) -> Receipt:
+        """Add a class that no photo has yet."""
         with self._current(request.shown):
             classes = list(self._labels.classes)
             (name,) = self._class_names([request.name], classes, create=True)
@@ -117,6 +118,7 @@ class Session:
             return self._receipt(request, f"Saved: the class {name}")
 
     def rename(self, request: messages.RenameRequest) -> Receipt:
+        """Rename, merge or remove a class."""
         with self._current(request.shown):
             self._class_names([request.name], self._labels.classes, create=False)
             if request.to == request.name:
@@ -227,6 +229,7 @@ class Session:
         entries, heap = screens.entries, screens.heap
         counts = Counter(name for entry in self._labels.entries.values() for name in entry.labels)
         unsure = selection.unsure(self._assessment, screens.open_rows)
+        taught = len(self._assessment.labelled)
         return messages.State(
             classes=[messages.ClassCount(name, counts[name]) for name in self._labels.classes],
             total=len(entries),
@@ -235,7 +238,7 @@ class Session:
             labelled=sum(1 for entry in entries if entry.labels),
             aside=sum(1 for entry in entries if entry.mark == "aside"),
             left=screens.left,
-            unsure=len(unsure) if self._assessment.informed else None,
+            unsure=len(unsure) if self._assessment.informed and taught >= selection.FIRST_LABELS else None,
             to_review=len(screens.disputed(self._inherited)),
             accuracy=self._accuracy(entries),
             undo=messages.Undoable(latest.id, latest.text) if latest else None,

@@ -54,6 +54,10 @@ export class Grid {
     const image = Object.assign(new Image(), { src: photoAddress(photo.id, "small"), alt: photo.name, draggable: false });
     const tile = element("div", "tile", element("div", "picture", image, element("span", "reason")), element("div", "labels"));
     Object.assign(tile, { id: `photo-${photo.id}`, title: photo.name, role: "option" });
+    image.addEventListener("load", () => {
+      const ratio = image.naturalWidth / image.naturalHeight; // filling the tile would hide half of such a photo
+      tile.classList.toggle("whole", ratio < 0.95 || ratio > 2);
+    });
     image.addEventListener("error", () => tile.classList.add("broken"));
     tile.addEventListener("click", (event) => (event.shiftKey ? this.moveTo(place, true) : this.toggle(place)));
     tile.addEventListener("dblclick", () => this.enlarge());

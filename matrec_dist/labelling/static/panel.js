@@ -44,7 +44,7 @@ function drawProgress(state) {
   byId("left").textContent = `${number(state.left)} left`;
   Object.assign(byId("labelled-bar"), { max: state.labelled + state.left || 1, value: state.labelled });
   const remarks = [];
-  if (state.unsure !== null && state.left) remarks.push(`The model is unsure of ${number(state.unsure)} of those left.`);
+  if (state.unsure) remarks.push(`The model is unsure of ${number(state.unsure)}.`);
   if (state.aside) remarks.push(`${number(state.aside)} set aside.`);
   if (state.unreadable) remarks.push(`${number(state.unreadable)} unreadable, named in the terminal.`);
   byId("remarks").textContent = remarks.join(" ");
