@@ -20,6 +20,7 @@ from matrec_dist.learners.pixel_samples import (
     resized_places,
 )
 
+VERSION = 2  #: part of a fit's key in the store; raise it when training changes
 AS_GOOD = 0.004  #: of mean IoU; a cheaper choice that loses no more than this in validation is taken
 MOST_CONTEXT_CLASSES = 12  # with more, the context would cost several times what the heads do
 VIEW_PIXELS, MOST_VIEWS = 16_000_000, 32  # that one head's views hold in all, and of one example

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +12,7 @@ from matrec_dist.features.token_grid import TokenGrid
 from matrec_dist.learners.segmenter import VOID
 
 BOUNDARY_BOOST = 4  #: how much likelier a pixel is to be drawn within two pixels of another class
+MONTAGE_SHARE, JOIN_STEP = 0.5, 0.3  #: of the views, whose quarters differ in brightness by up to this logarithm
 SPECK_EVERY = 100_000  #: pixels of an altered view
 
 
@@ -91,7 +93,8 @@ def altered_view(rgb: np.ndarray, colour: bool, rng: np.random.Generator) -> np.
     """The image as another session at the microscope, or another camera, might have given it.
 
     It is resized a little, and may be blurred or noisy. Its shading, contrast, brightness and tint all change, and
-    specks of dirt fall on it. Turning or flipping it would change nothing that the filter bank measures.
+    specks of dirt fall on it. Its brightness may jump, as at the joins of a montage.
+    Turning or flipping it would change nothing that the filter bank measures.
     """
     stretch = np.exp(rng.uniform(-0.2, 0.2) + rng.uniform(-0.06, 0.06, 2))
     height, width = np.maximum(1, np.rint(rgb.shape[:2] * stretch)).astype(int).tolist()
@@ -108,6 +111,10 @@ def altered_view(rgb: np.ndarray, colour: bool, rng: np.random.Generator) -> np.
         grain = float(np.abs(np.diff(pixels[:, ::3], axis=0)).mean()) if height > 1 else 0
         added += rng.standard_normal((height, width), np.float32) * np.float32(rng.random() * grain)
     pixels += added[..., None]
+    if rng.random() < MONTAGE_SHARE:
+        row, column = rng.integers(height), rng.integers(width)
+        for rows, columns in product((slice(row), slice(row, None)), (slice(column), slice(column, None))):
+            pixels[rows, columns] *= np.float32(np.exp(rng.uniform(-JOIN_STEP, JOIN_STEP)))
     contrast = np.exp(rng.uniform(-0.5, 0.5))
     gains = np.exp(rng.uniform(-0.4, 0.4) + rng.uniform(-0.18, 0.18, 3) * colour)[: pixels.shape[2]]
     relit = cv2.transform(pixels, np.column_stack([np.diag(gains * contrast), gains * mean * (1 - contrast)]))

@@ -10,7 +10,7 @@ import numpy as np
 from matrec_dist.data import splits
 from matrec_dist.features.token_grid import OVERLAP
 from matrec_dist.learners.cascade import PixelHead, TokenPlan
-from matrec_dist.learners.cascade_training import AS_GOOD, FittedCascade, fit_cascade
+from matrec_dist.learners.cascade_training import AS_GOOD, VERSION, FittedCascade, fit_cascade
 from matrec_dist.learners.pixel_samples import Example
 from matrec_dist.model.stages import Heads
 from matrec_dist.model.stages.heads import token_branch
@@ -116,7 +116,7 @@ def _fit_each(training_set: TrainingSet, sizings: Sequence[Sizing]) -> dict[str,
         examples = draw_examples(training_set, photos, sizing, own_plans, TRAINING)
         validation = draw_examples(training_set, judges, sizing, own_plans, VALIDATION) if len(judges) else None
         drawn = [examples.key, validation and validation.key, len(photos), strokes, training_set.judged]
-        key = training_set.key(drawn, training_set.recipe.options, photos=[*photos, *judges])
+        key = training_set.key(VERSION, drawn, training_set.recipe.options, photos=[*photos, *judges])
         fit = partial(
             fit_cascade,
             settings,
