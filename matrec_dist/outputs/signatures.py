@@ -14,6 +14,7 @@ BEGINNINGS = {
     "found photos": rb"path,score,date,label,area[^\r\n]*\n",
     "found photos as JSON": rb'\[\]\n\Z|\[\n \{\n  "path": [^\n]*\n  "score": [^\n]*\n  "date": ',
     "progress": rb"element,date,state,verdict,evidence,evidence_date,material,area\n",
+    "objects": rb"path,class,x,y,area,diameter,length,width,unit(,page)?(,time)?\n",
     "page": rb"<!doctype html>\n.{0,200}content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'",
     "picture": rb"\x89PNG.{0,2000}tEXtSoftware\0matrec",
     "model": rb'PK\x03\x04.{26}zarr\.json\{"zarr_format": 3, "node_type": "group", "attributes": \{"matrec_model"',

@@ -142,7 +142,7 @@ class _Search:
 
     def _pair_unnamed(self, below: dict[str, list[File]], depth: int) -> set[str]:
         """Two folders with the same files' names, where one holds flat pictures and the other does not."""
-        if any(map(names.mentioned_side, below)):
+        if len(set(map(names.mentioned_side, below))) > 1:
             return set()
         for photos, labels in (below.values(), reversed(below.values())):
             if labels[0].suffix not in pairing.LOSSLESS or not _photos(photos):

@@ -84,6 +84,7 @@ def test_roboflow_masks_have_a_legend_on_each_side(tmp_path):
     ("photos", "pictures", "cause"),
     [
         ("images/a{n}.png", "masks/b{n}{n}7.png", r"masks/b007.png matches no photo, such as .*images/a0.png"),
+        ("train_x/{n}.png", "train_y/{n}.png", "looks like the label picture"),
         ("A/{n}.png", "B/{n}.png", "looks like the label picture"),
         ("leftImg8bit/{side}/x/{n}_leftImg8bit.png", "gtFine/{side}/x/{n}_gtFine_labelIds.png", "Cityscapes"),
         ("images/{n}.png", "out/task-{n}-annotation-1-by-1-tag-wood-0.png", "Label Studio"),
