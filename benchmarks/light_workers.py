@@ -18,7 +18,7 @@ from matrec_dist.execution.runner import Runner
 from matrec_dist.progress import Progress
 
 WORKERS, PROCESSES = 256, 4
-BATCH, BATCHES, BATCH_SECONDS = 64, 4096, 1.5
+BATCH, BATCHES, BATCH_SECONDS = 64, 3072, 1.5
 ROUNDS, CANDIDATES = 6, 24
 
 

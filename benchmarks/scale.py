@@ -3,15 +3,11 @@
 import json
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 from benchmarks import inputs, measure
 from benchmarks.measure import MATREC, header, row
-from matrec_dist.execution.local import local_cluster
-from matrec_dist.execution.runner import Runner
-from matrec_dist.progress import Progress
 
 SPREAD = ("scanning", "encoding")  # the stages with a task for every batch of photos
 
@@ -63,15 +59,6 @@ def photos(folder: Path) -> None:
         _grow(folder, count, shape)
 
 
-def overhead(folder: Path) -> None:
-    """Tasks that do nothing. The scheduler runs in the driver's process, so its processor time covers both."""
-    with local_cluster(2, [], Progress()) as cluster:
-        began, tasks = time.process_time(), 3000
-        list(Runner(lambda: cluster, Progress()).map_batches("idle", list, ["x" * 300] * 64 * tasks, 64))
-        header("scheduler and driver, ms a task of 64 photos")
-        row(1000 * (time.process_time() - began) / tasks)
-
-
 def index(folder: Path) -> None:
     """Searching 100,000 photos, whole process."""
     small = inputs.write(folder / "small", [30] * 10, (64, 64))
@@ -86,6 +73,6 @@ def index(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in measure.chosen([workers, photos, overhead, index], sys.argv[1:]):
+    for part in measure.chosen([workers, photos, index], sys.argv[1:]):
         with tempfile.TemporaryDirectory() as scratch:
             part(Path(scratch))

@@ -249,12 +249,3 @@ def _guarded(function: Callable[[T], R], batch: list[T]) -> list[R | UnreadableP
 def each(function: Callable[[T], R]) -> Callable[[list[T]], list[R | UnreadablePhoto]]:
     """Make a batch function from one for a single photo, whose failure becomes its result."""
     return partial(_guarded, function)
-
-
-def on_opened(
-    items: Sequence[T | UnreadablePhoto], function: Callable[[list[T]], Sequence[R]]
-) -> list[R | UnreadablePhoto]:
-    """Apply a batch function to the items that are not failures, which keep their places."""
-    opened = [item for item in items if not isinstance(item, UnreadablePhoto)]
-    results = iter(function(opened) if opened else ())
-    return [item if isinstance(item, UnreadablePhoto) else next(results) for item in items]

@@ -166,6 +166,7 @@ def _child(serve: Callable[..., Coroutine[None, None, None]], *arguments: object
     for name in ("distributed", "distributed.client", "distributed.gc", "tornado.application"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", module=r"PIL\.")  # a photo's faults are reported with its name instead
+    warnings.filterwarnings("ignore", "lbfgs failed to converge")  # it is stopped early on purpose
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     asyncio.run(serve(*arguments))
     os._exit(0)  # without waiting for a task's thread

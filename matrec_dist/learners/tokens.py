@@ -1,6 +1,5 @@
 """A linear classifier on a network's patch tokens."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -57,8 +56,8 @@ class TokenClassifier(CellSegmenter):
         x -= mean
         x /= spread
         rarity = np.bincount(y)[y] ** -0.5
-        with warnings.catch_warnings(action="ignore"):  # stopping early is part of the regularisation
-            fitted = LogisticRegression(C=self.c, max_iter=100).fit(x, y, rarity / rarity.mean())
+        # Stopping early is part of the regularisation.
+        fitted = LogisticRegression(C=self.c, max_iter=100).fit(x, y, rarity / rarity.mean())
         weights, bias = np.zeros((classes, x.shape[1]), np.float32), np.full(classes, ABSENT, np.float32)
         bias[fitted.classes_] = 0
         rows = fitted.classes_[-len(fitted.coef_) :]  # with two classes, only the second has weights
