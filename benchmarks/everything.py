@@ -22,7 +22,8 @@ INPUTS = {
     "200-classes": ([10] * 200, (96, 128)),
     "unbalanced": ([1500, 100, 20, 5], (96, 128)),
 }
-SEARCHED = ("alda", "liu2010")
+SEARCHED = ("alda", "everything", "liu2010")
+WITH_NETWORKS = ("deep", "deep-segment", "everything")
 LIMIT = 90
 CLI_ONLY = "--cli-only" in sys.argv
 
@@ -105,7 +106,7 @@ def main(names: list[str]) -> None:
             data = str(inputs.write(folder / "photos", counts, shape))
             header(f"{name}: {sum(counts)} photos", "CLI (s)", "API (s)", "largest process (MB)", "peer (s)", "ratio")
             for preset in PRESETS:
-                if "deep" not in preset:
+                if preset not in WITH_NETWORKS:
                     learn(preset, data, folder)
                 else:
                     fewer = [min(count, 20) for count in counts[:4]]

@@ -5,22 +5,34 @@ DATA holds fmd/, kth/ and scene15/. Runs go under OUT, and a repeated command re
 
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import matrec_dist as matrec
 from benchmarks.measure import chosen, header, row
+from matrec_dist.aliases import Json, Setting
+from matrec_dist.api.runs import Run
 from matrec_dist.data.layouts import read_data_set
 from matrec_dist.model.extraction import Output, extract
 from matrec_dist.settings.plan import make_plan
 
 COLUMNS = "preset", "published (%)", "accuracy (%)", "calibration error", "one split (s)", "model (MB)"
 PAPER_COUNTS = 6326, 6370, 6033, 6370, 6033, 3760, 2461, 3069
+PAPER_ALONE = {"color": "32.0", "sift": "35.2"}
+SPLITS = 14  # the paper's number
 
 
-def measure(name: str, published: str, command: Any, data: Path, out: Path, splits: int, **settings: Any) -> None:
+def accuracy_of(results: Json) -> str:
+    """The mean over classes, with the standard deviation where there are several splits."""
+    mean = f"{100 * results['mean_class_accuracy']:.1f}"
+    return f"{mean} ± {100 * results['accuracy_std']:.1f}" if len(results["splits"]) > 1 else mean
+
+
+def measure(
+    name: str, published: str, command: Callable[..., Run], data: Path, out: Path, splits: int, **settings: Setting
+) -> None:
     """Accuracy is the mean of the confusion matrix's diagonal. The time is one split's, with an empty store."""
     folder = out / f"{data.name}-{''.join(filter(str.isalnum, name))}"
     with tempfile.TemporaryDirectory() as fresh:
@@ -30,9 +42,8 @@ def measure(name: str, published: str, command: Any, data: Path, out: Path, spli
     seconds = results["timings"]["total"]
     if splits > 1:
         results = command(data, folder, splits=splits, **settings).results
-    accuracy = f"{100 * results['mean_class_accuracy']:.1f}" + f" ± {100 * results['accuracy_std']:.1f}" * (splits > 1)
     size = (folder / "model.matrec").stat().st_size / 1e6
-    row(name, published, accuracy, f"{results['calibration_error']:.3f}", f"{seconds:.0f}", f"{size:.1f}")
+    row(name, published, accuracy_of(results), f"{results['calibration_error']:.3f}", f"{seconds:.0f}", f"{size:.1f}")
 
 
 def fmd(data: Path, out: Path) -> None:
@@ -42,11 +53,50 @@ def fmd(data: Path, out: Path) -> None:
         ("`vz`", "23.8", matrec.train, {"preset": "vz"}),
         ("`liu2010`", "42.0 ± 1.8", matrec.search, {"preset": "liu2010"}),
         ("`liu2010` on color, sift, edge-slice", "44.6 (one split)", matrec.train, three),
+        ("`liu2010` in three folds", "42.0 ± 1.8", matrec.search, {"preset": "liu2010", "validation_folds": 3}),
         ("`alda`", "", matrec.search, {"preset": "alda"}),
         ("`alda`, topics alone", "", matrec.search, {"preset": "alda", "word_share": 0}),
         ("`sharan2013`", "57.1 ± 2.3", matrec.train, {"preset": "sharan2013"}),
     ]:
-        measure(name, published, command, data / "fmd", out, 14, test_fraction=0.5, **settings)
+        measure(name, published, command, data / "fmd", out, SPLITS, test_fraction=0.5, **settings)
+
+
+def alone(data: Path, out: Path, splits: int = SPLITS) -> None:
+    """The paper's classifier on each of its features."""
+    names = [branch.name for branch in make_plan("train", "liu2010", None, {}).branches]
+    common = {"preset": "liu2010", "test_fraction": 0.5, "splits": splits}
+    runs = [matrec.train(data / "fmd", out / f"fmd-alone-{name}", features=name, **common) for name in names]
+    header("`liu2010` on one feature", *(f"`{name}`" for name in names))
+    row("published (%)", *(PAPER_ALONE.get(name, "") for name in names))
+    row("accuracy (%)", *(accuracy_of(run.results) for run in runs))
+
+
+def stopping(data: Path, out: Path) -> None:
+    """What the search gives up by stopping early."""
+    header("`alda`", "accuracy (%)", "features")
+    for name, command, settings in [
+        ("`search`", matrec.search, {}),
+        ("`search --set least_gain=1.5`", matrec.search, {"least_gain": 1.5}),
+        ("`search --set least_gain=0`", matrec.search, {"least_gain": 0}),
+        ("`train`", matrec.train, {}),
+    ]:
+        folder = out / f"fmd-stopping-{''.join(filter(str.isalnum, name))}"
+        results = command(data / "fmd", folder, preset="alda", test_fraction=0.5, splits=5, **settings).results
+        row(name, accuracy_of(results), float(np.mean([len(split["features"]) for split in results["splits"]])))
+
+
+def everything(data: Path, out: Path) -> None:
+    """Beside the best single preset, on the same splits."""
+    header("data set", "`deep` (%)", "`everything` (%)", "what each split chose")
+    for name, protocol in [
+        ("kth", {"folds": "groups", "group_by": "sample_[a-d]"}),
+        ("fmd", {"test_fraction": 0.5}),
+        ("scene15", {}),
+    ]:
+        single = matrec.train(data / name, out / f"{name}-single", preset="deep", **protocol).results
+        searched = matrec.search(data / name, out / f"{name}-everything", preset="everything", **protocol).results
+        choices = [" + ".join(split["features"]) for split in searched["splits"]]
+        row(name, accuracy_of(single), accuracy_of(searched), "; ".join(choices))
 
 
 def materials(data: Path, out: Path) -> None:
@@ -80,7 +130,7 @@ def textures(data: Path, out: Path) -> None:
     )
 
 
-def in_folds(name: str, published: str, data: Path, out: Path, **settings: Any) -> None:
+def in_folds(name: str, published: str, data: Path, out: Path, **settings: Setting) -> None:
     results = matrec.train(data, out / f"{data.name}-deep-folds", preset="deep", **settings).results
     accuracy = f"{100 * results['accuracy']:.1f} ± {100 * results['accuracy_std']:.1f}"
     row(name, published, accuracy, f"{results['calibration_error']:.3f}", "", "")
@@ -112,5 +162,6 @@ def counts(data: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in chosen([fmd, materials, scenes, deep, textures, sweeps, counts], sys.argv[3:]):
+    parts = [fmd, alone, stopping, everything, materials, scenes, deep, textures, sweeps, counts]
+    for part in chosen(parts, sys.argv[3:]):
         part(Path(sys.argv[1]), Path(sys.argv[2]))

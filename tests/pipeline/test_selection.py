@@ -11,9 +11,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import matrec_dist as matrec
+from matrec_dist import files
 from matrec_dist.api import runs
+from matrec_dist.data.tables import read_toml
 from matrec_dist.pipeline.selection import Trial, greedy_search, helps, paired_gain
 from matrec_dist.settings.plan import make_plan
+from matrec_dist.settings.presets import FOLDER
 from matrec_dist.tasks import TASKS
 
 
@@ -95,3 +98,13 @@ def test_the_report_gives_each_rounds_cost(searched):
     assert totals[-1] > 0
     np.testing.assert_allclose(added.cumsum(), totals, atol=0.5)
     assert "time to predict" in page
+
+
+def test_everything_holds_the_other_presets_features_as_they_are():
+    """So it can do as well as they do, and a store serves them all."""
+    everything = read_toml(files.join(FOLDER, "everything.toml"))
+    for name in ("deep", "materials", "alda"):
+        preset = read_toml(files.join(FOLDER, f"{name}.toml"))
+        for feature in preset["features"]:
+            assert feature in everything["features"]
+            assert everything.get(feature, {}) | {"weight": 1} == preset.get(feature, {}) | {"weight": 1}

@@ -82,7 +82,7 @@ def test_time_left_leaves_out_the_wait_for_workers(monkeypatch):
 
 
 def test_the_presets_said_to_need_no_kmeans_need_none():
-    for name in set(PRESETS) - {"deep", "deep-segment"}:
+    for name in set(PRESETS) - {"deep", "deep-segment", "everything"}:
         clustered = any("words" in branch.encoding_options for branch in make_plan("train", name, None, {}).branches)
         assert clustered != (name in learning.WITHOUT_KMEANS)
 

@@ -13,7 +13,7 @@ def recipe(preset="bag-of-sift", config=None, **flags):
     return make_plan("train", preset, config, flags).points[0].recipes[0]
 
 
-@pytest.mark.parametrize("preset", [name for name in PRESETS if "deep" not in name])
+@pytest.mark.parametrize("preset", [name for name in PRESETS if "deep" not in name and name != "everything"])
 def test_a_saved_config_gives_the_same_plan(preset):
     plan = make_plan("train", preset, None, {"seed": 3})
     assert make_plan("train", None, tomllib.loads(tomli_w.dumps(plan.config())), {}) == plan
