@@ -16,7 +16,7 @@ from matrec_dist.execution.runner import Runner, batch_size
 from matrec_dist.files import digest
 from matrec_dist.store.archive import Arrays
 from matrec_dist.store.lease import Lease
-from matrec_dist.store.store import Kind, Place, Store
+from matrec_dist.store.store import Kind, RowAddress, Store
 
 READ_AT_ONCE = 4096  # rows, by one task
 
@@ -39,7 +39,7 @@ class StoredRows(NamedTuple):
     """Where a task finds one column of some photos."""
 
     column: str
-    places: Sequence[Place]
+    places: Sequence[RowAddress]
 
 
 class PhotosFailed(MatrecError):
@@ -53,10 +53,10 @@ class PhotosFailed(MatrecError):
 class Filled(NamedTuple):
     """The outcome of `Work.fill`."""
 
-    places: dict[str, dict[str, Place]]  #: by column and then by row
+    places: dict[str, dict[str, RowAddress]]  #: by column and then by row
     failures: dict[str, str]  #: by row
 
-    def complete(self) -> dict[str, dict[str, Place]]:
+    def complete(self) -> dict[str, dict[str, RowAddress]]:
         """The places. Raises `PhotosFailed` unless every row has one."""
         if self.failures:
             raise PhotosFailed(self.failures)
@@ -65,7 +65,7 @@ class Filled(NamedTuple):
 
 # These two cross the network for every photo, and plain tuples pickle several times faster than named ones.
 _Lacking = tuple[str, Photo, tuple[str, ...]]  #: a row's key and photo, and the columns that it lacks
-_Written = tuple[str, int]  #: a `Place`
+_Written = tuple[str, int]  #: a `RowAddress`
 
 
 def rows_of(dataset: Dataset, photos: Sequence[int] | np.ndarray | None = None) -> list[Row]:
@@ -108,7 +108,9 @@ class Work:
         task = partial(_fill, self.store, compute)
         return partial(self._filled, places, jobs, self.runner.start_batches(stage, task, jobs, batch_size(len(jobs))))
 
-    def _survey_store(self, wanted: Mapping[str, Sequence[Row]]) -> tuple[dict[str, dict[str, Place]], list[_Lacking]]:
+    def _survey_store(
+        self, wanted: Mapping[str, Sequence[Row]]
+    ) -> tuple[dict[str, dict[str, RowAddress]], list[_Lacking]]:
         """The places of the rows that are stored, and the rows that are not.
 
         Columns that are wanted for the same rows, and are stored together, go on sharing one dictionary of places.
@@ -118,7 +120,7 @@ class Work:
         together = defaultdict(list)
         for column in sorted(wanted):
             together[id(wanted[column]), id(located[column])].append(column)
-        places: dict[str, dict[str, Place]] = {}
+        places: dict[str, dict[str, RowAddress]] = {}
         lacking: dict[str, _Lacking] = {}
         for group in together.values():
             columns = tuple(group)
@@ -135,7 +137,10 @@ class Work:
         return places, [job for members in alike.values() for job in members]
 
     def _filled(
-        self, places: dict[str, dict[str, Place]], jobs: list[_Lacking], results: Iterator[_Written | UnreadablePhoto]
+        self,
+        places: dict[str, dict[str, RowAddress]],
+        jobs: list[_Lacking],
+        results: Iterator[_Written | UnreadablePhoto],
     ) -> Filled:
         failures = {}
         for result, (key, photo, columns) in zip(results, jobs, strict=True):
@@ -143,7 +148,7 @@ class Work:
                 self.failed(photo.name, str(result))
                 failures[key] = str(result)
             else:
-                place = Place(*result)
+                place = RowAddress(*result)
                 for column in columns:
                     places[column][key] = place
         return Filled(places, failures)
@@ -161,7 +166,9 @@ class Work:
         places = self.fill_together(stage, columns, rows, compute, most).complete()
         return [StoredRows(column, [places[column][row.key] for row in rows]) for column in columns]
 
-    def read(self, columns: Sequence[str], places: Sequence[Place], verify: Sequence[str] = ()) -> list[np.ndarray]:
+    def read(
+        self, columns: Sequence[str], places: Sequence[RowAddress], verify: Sequence[str] = ()
+    ) -> list[np.ndarray]:
         """Each narrow column's rows at ``places``, and a check of those in ``verify``. Workers open many segments."""
         starts = range(0, len(places), READ_AT_ONCE)
         tasks = [partial(_read, self.store, columns, places[start : start + READ_AT_ONCE], verify) for start in starts]
@@ -194,7 +201,9 @@ class Work:
         return key
 
 
-def _read(store: Store, columns: Sequence[str], places: Sequence[Place], verify: Sequence[str]) -> list[np.ndarray]:
+def _read(
+    store: Store, columns: Sequence[str], places: Sequence[RowAddress], verify: Sequence[str]
+) -> list[np.ndarray]:
     for column in verify:
         store.verify(column, places)
     return [store.read(column, places) for column in columns]

@@ -29,7 +29,7 @@ OPEN_AT_ONCE = 32
 Kind = Literal["dictionaries", "designs", "scores", "fits", "copies"]
 
 
-class Place(NamedTuple):
+class RowAddress(NamedTuple):
     """Where one row of a table lies."""
 
     segment: str  #: relative to the store
@@ -102,7 +102,7 @@ class Store:
         Returns
         -------
         str
-            The segment's name, as in a `Place`.
+            The segment's name, as in a `RowAddress`.
         """
         table = f"tables/{files.digest(sorted(columns))}"
         header = self.path(table, "zarr.json")
@@ -132,14 +132,14 @@ class Store:
                 files.remove(header)  # the next segment writes it again
         return found
 
-    def locate(self, columns: Iterable[str]) -> dict[str, dict[str, Place]]:
+    def locate(self, columns: Iterable[str]) -> dict[str, dict[str, RowAddress]]:
         """For each column, where each row is: the union of the segments that open.
 
         Columns that lie in the same tables share one dictionary.
         """
         tables = self.tables()
         places = {}
-        by_tables: dict[tuple[str, ...], dict[str, Place]] = {}
+        by_tables: dict[tuple[str, ...], dict[str, RowAddress]] = {}
         for column in columns:
             own = tuple(table for table, held in tables.items() if column in held)
             if own not in by_tables:
@@ -147,7 +147,7 @@ class Store:
             places[column] = by_tables[own]
         return places
 
-    def _places_in_tables(self, tables: Sequence[str]) -> dict[str, Place]:
+    def _places_in_tables(self, tables: Sequence[str]) -> dict[str, RowAddress]:
         segments = []
         for table in tables:
             names = [entry.name for entry in files.entries(self.path(table))]
@@ -173,12 +173,12 @@ class Store:
             waited = max(waited, 0.0)
             yield found
 
-    def _places_in(self, segment: str) -> dict[str, Place]:
+    def _places_in(self, segment: str) -> dict[str, RowAddress]:
         with suppress(DamagedFile), archive.opened(self.path(segment)) as opened:
-            return {key: Place(segment, row) for row, key in enumerate(opened.attributes.get("rows", ()))}
+            return {key: RowAddress(segment, row) for row, key in enumerate(opened.attributes.get("rows", ()))}
         return {}
 
-    def seconds(self, column: str, places: Sequence[Place]) -> float:
+    def seconds(self, column: str, places: Sequence[RowAddress]) -> float:
         """The processor time that these rows took to compute, whichever run did it."""
         counts = Counter(place.segment for place in places)
 
@@ -188,7 +188,7 @@ class Store:
 
         return sum(self._from_each(list(counts), share))
 
-    def _rows(self, column: str, places: Sequence[Place]) -> Iterator[tuple[int, np.ndarray]]:
+    def _rows(self, column: str, places: Sequence[RowAddress]) -> Iterator[tuple[int, np.ndarray]]:
         """Each row with its position among ``places``, a segment at a time."""
         by_segment = defaultdict(list)
         for position, (segment, row) in enumerate(places):
@@ -207,7 +207,7 @@ class Store:
         ends = shapes.prod(axis=1).cumsum()
         return [flat.reshape(shape) for flat, shape in zip(np.split(values, ends[:-1]), shapes, strict=True)]
 
-    def read(self, column: str, places: Sequence[Place]) -> np.ndarray:
+    def read(self, column: str, places: Sequence[RowAddress]) -> np.ndarray:
         """The rows at ``places``, in that order, where all have one shape."""
         out = np.empty((0, 0))
         for position, values in self._rows(column, places):
@@ -216,13 +216,13 @@ class Store:
             out[position] = values
         return out
 
-    def verify(self, column: str, places: Sequence[Place]) -> None:
+    def verify(self, column: str, places: Sequence[RowAddress]) -> None:
         """Raises `DamagedFile` if any of the rows fails its checksum."""
         segments = list({place.segment for place in places})
         for _ in self._from_each(segments, partial(self._column_of, column=column)):
             pass
 
-    def read_each(self, column: str, places: Sequence[Place]) -> list[np.ndarray]:
+    def read_each(self, column: str, places: Sequence[RowAddress]) -> list[np.ndarray]:
         """The rows at ``places``, in that order, whatever their shapes."""
         found = {position: values.copy() for position, values in self._rows(column, places)}
         return [found[position] for position in range(len(places))]

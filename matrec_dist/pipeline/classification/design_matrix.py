@@ -13,7 +13,7 @@ from matrec_dist.aliases import Json
 from matrec_dist.files import digest
 from matrec_dist.pipeline.work import Work
 from matrec_dist.store.archive import Arrays
-from matrec_dist.store.store import Place, Store
+from matrec_dist.store.store import RowAddress, Store
 
 ABSENT = -1
 CACHE_BYTES = 128 * 2**20  # of columns that a worker keeps between candidates
@@ -33,7 +33,7 @@ class RowIndex:
         strata: np.ndarray,
         roles: np.ndarray,
         keys: Sequence[str],
-        places: Mapping[str, Mapping[str, Place]],
+        places: Mapping[str, Mapping[str, RowAddress]],
     ) -> "RowIndex":
         """Put the record in the store.
 
@@ -83,19 +83,19 @@ class RowIndex:
         attributes, arrays = _load(self)
         return arrays["layouts"][attributes["layouts"][column]]
 
-    def places(self, column: str, photos: np.ndarray) -> list[Place]:
+    def places(self, column: str, photos: np.ndarray) -> list[RowAddress]:
         """Where the photos' vectors lie in one column."""
         layout = self.layout(column)[photos]
         assert not (layout == ABSENT).any()
         segments = _load(self)[0]["segments"]
-        return [Place(segments[segment], row) for segment, row in layout.tolist()]
+        return [RowAddress(segments[segment], row) for segment, row in layout.tolist()]
 
     def read(self, column: str, photos: np.ndarray) -> np.ndarray:
         """The photos' vectors in one column."""
         return self.store.read(column, self.places(column, photos))
 
 
-def _layout(keys: Sequence[str], places: Mapping[str, Place], segments: dict[str, int]) -> np.ndarray:
+def _layout(keys: Sequence[str], places: Mapping[str, RowAddress], segments: dict[str, int]) -> np.ndarray:
     """See `RowIndex.layout`. New segments are numbered in ``segments``."""
     present = [number for number, key in enumerate(keys) if key in places]
     found = [places[keys[number]] for number in present]
