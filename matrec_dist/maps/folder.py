@@ -3,6 +3,7 @@
 The tables describe all the results in the folder, so they keep the rows of photos from earlier commands.
 """
 
+import codecs
 import csv
 import io
 import os
@@ -114,14 +115,15 @@ class Results:
         if not paths or not files.exists(url):
             return
         as_written = {next(csv.reader([csv_line([path]).decode()]))[0] for path in paths}
-        kept = io.TextIOWrapper(self._objects, "utf-8", "surrogateescape", newline="")
+        kept = codecs.getwriter("utf-8")(self._objects, "surrogateescape")
         with io.TextIOWrapper(files.reader(url), "utf-8-sig", "surrogateescape", newline="") as text:
             rows, writer = csv.reader(text), csv.writer(kept, lineterminator="\n")
             header = next(rows, [])
+            if tuple(header[:count]) != objects.COLUMNS:
+                raise UsageError(f"{url} no longer has the columns that matrec wrote; move it, or give another -o")
             for row in rows:
                 if row and row[0] in as_written:
                     writer.writerow([*row[:count], *self._cells(dict(zip(header[count:], row[count:], strict=False)))])
-        kept.detach()
 
 
 @contextmanager

@@ -94,7 +94,8 @@ class KeptPlane:
     def __init__(self, kept: KeptTiles, name: str, *classes: int) -> None:
         self.shape = (*kept.shape, *classes)
         self._kept, self._name = kept, name
-        self._tile_at = lru_cache(maxsize=4)(self._read)
+        # Caching a method would make a cycle, which keeps each task's tiles until the collector runs.
+        self._tile_at = lru_cache(maxsize=4)(partial(_read_tile, kept, name))
 
     def __getitem__(self, window: Tile) -> np.ndarray:
         rows, columns = window
@@ -108,9 +109,10 @@ class KeptPlane:
                 values[y - rows.start :, x - columns.start :][: part.shape[0], : part.shape[1]] = part
         return values
 
-    def _read(self, top: int, left: int) -> np.ndarray:
-        side, (height, width) = self._kept.side, self._kept.shape
-        return self._kept.read((slice(top, min(top + side, height)), slice(left, min(left + side, width))), self._name)
+
+def _read_tile(kept: KeptTiles, name: str, top: int, left: int) -> np.ndarray:
+    height, width = kept.shape
+    return kept.read((slice(top, min(top + kept.side, height)), slice(left, min(left + kept.side, width))), name)
 
 
 def label_large(runner: Runner, loaded: ModelTasks, options: Options, job: Job, plan: Plan) -> Result:

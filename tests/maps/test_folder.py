@@ -40,6 +40,9 @@ def test_two_days_in_one_folder_lose_nothing(model, tmp_path):
     other = replace(model, model=described(model, classes=["a", "b", "c"]))
     with pytest.raises(matrec_dist.UsageError, match="other classes"):
         other.predict(monday, output=out)
+    (out / "objects.csv").write_text((out / "objects.csv").read_text().replace(",", ";"))
+    with pytest.raises(matrec_dist.UsageError, match="no longer has the columns"):
+        model.predict(monday, output=out)
 
 
 def test_objects_are_in_the_files_units_or_those_given(pixel_run, model, tmp_path):

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import cv2
@@ -138,3 +139,19 @@ def test_a_released_segmenter_keeps_its_answers_in_tiles(small_tiles):
     [result] = released.predict(pixels, min_confidence=0.6, probabilities=True)
     assert np.count_nonzero(result.labels != expected) <= 2  # ties, which rounding decides
     assert np.array_equal(result.probabilities, probabilities)
+
+
+def test_no_tile_waits_for_the_garbage_collector(model, small_tiles, tmp_path):
+    """Workers collect rarely, so a cycle that holds pixels makes their memory grow with the map."""
+    path = geotiff(tmp_path / "map.tif", scene()[0], tiled=True, compress="deflate")
+    small_tiles()
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        model.predict(path, output=tmp_path / "out", scale="native")
+        gc.collect()
+        held = [item for item in gc.get_referents(*gc.garbage) if isinstance(item, np.ndarray)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert [array.shape for array in held if array.size >= 160 * 160] == []
