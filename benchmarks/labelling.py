@@ -24,7 +24,7 @@ from matrec_dist.labelling.session import Session
 from matrec_dist.learners.novelty import WIDTH
 from tests.browser import launch
 
-PHOTOS, TEXT_WIDTH, REPEATS = 20_000, 768, 9
+PHOTOS, TEXT_WIDTH, REPEATS = 20_000, 768, 5
 CLASSES = [f"type_{number}" for number in range(10)]
 #: Accepts the suggestions. Gives the seconds until the next ones are on the page, and until their pictures are.
 ACCEPT = """async () => {
@@ -61,7 +61,7 @@ def screenfuls(page: Page, url: str) -> list[list[float]]:
     page.wait_for_selector('#grid[aria-busy="false"]')
     times = []
     while len(times) < REPEATS:
-        page.wait_for_timeout(300)
+        page.wait_for_timeout(200)
         accepting = page.locator(".chip.suggested").count()
         seconds = page.evaluate(ACCEPT)
         if accepting and page.locator(".chip.suggested").count():

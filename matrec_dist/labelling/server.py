@@ -29,7 +29,7 @@ from matrec_dist.labelling.session import Session
 Asked = TypeVar("Asked", bound=BaseModel)
 STATIC = Path(__file__).with_name("static")
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-SIZES = {"small": 384, "large": 1600}  # pixels on the longer side
+SIZES = {"small": 256, "medium": 512, "large": 1600}  # pixels on the longer side
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _picture(photo: Photo, size: int) -> Response:
     """The photo as matrec reads it, dimmed outside its mask. The file's own bytes are never sent."""
     try:
         # The store's reduced copy of a large photo is quick to read, but too small for enlarging.
-        image = photo.preview(size) if size == SIZES["small"] else Photo.preview(photo, size)
+        image = Photo.preview(photo, size) if size == SIZES["large"] else photo.preview(size)
     except UnreadablePhoto as error:
         return PlainTextResponse(str(error), 404)
     except MatrecError as error:

@@ -147,7 +147,12 @@ class Session:
         return self._labels.entries.get(self._keys[id], UNLABELLED)
 
     def _entries(self) -> list[Entry]:
-        return [self._labels.entries.get(key, UNLABELLED) for key in self._ids]
+        """By id, for the given photos."""
+        entries = [UNLABELLED] * len(self._ids)
+        for key, entry in self._labels.entries.items():
+            if key in self._ids:
+                entries[self._ids[key]] = entry
+        return entries
 
     def _class_names(self, typed: Sequence[str], classes: list[str], *, create: bool) -> tuple[str, ...]:
         """In the classes' order. With ``create``, new names are appended to ``classes``."""
@@ -162,8 +167,8 @@ class Session:
         heap, version = self._learnt_from
         if heap is self._heap and version == self._labels.version:
             return
-        entries = map(self._entry, self._heap.ids.tolist())
-        taught = [() if entry.mark == "test" else entry.labels for entry in entries]
+        teaching = {key: entry.labels for key, entry in self._labels.entries.items() if entry.mark != "test"}
+        taught = [teaching.get(self._keys[id], ()) for id in self._heap.ids.tolist()]
         self._assessment = assess(self._heap, taught, self._labels.classes)
         self._learnt_from = (self._heap, self._labels.version)
 

@@ -117,7 +117,7 @@ def test_only_the_given_photos_are_served_and_only_by_id(tmp_path):
         save(tmp_path / f"{number}.png", np.full((600, 800, 3), 200, np.uint8))
     with sitting(tmp_path, count=1, labelled={1: "b"}) as tab:
         picture = Image.open(io.BytesIO(tab.request("/photos/0/small")[1]))
-        assert (picture.format, picture.size, picture.getpixel((9, 9))) == ("JPEG", (384, 288), (200, 200, 200))
+        assert (picture.format, picture.size, picture.getpixel((9, 9))) == ("JPEG", (256, 192), (200, 200, 200))
         assert tab.session.photos[1].name.endswith("1.png")  # it teaches, but was not given
         for path in [
             "/photos/1/small",

@@ -4,6 +4,7 @@ import { byId, chips, element, keyCap } from "./parts.js";
 import { photoAddress } from "./server.js";
 
 const SCREENFUL = 24;
+const SMALL_PICTURE = 256; // pixels
 
 export class Grid {
   photos = [];
@@ -43,15 +44,16 @@ export class Grid {
     this.selected.clear();
     this.cursor = 0;
     this.viewer.close();
-    this.root.replaceChildren(...photos.map((photo, place) => this.tile(photo, place)));
     this.root.hidden = !photos.length;
+    const size = (devicePixelRatio * this.root.clientWidth) / this.columns > SMALL_PICTURE ? "medium" : "small";
+    this.root.replaceChildren(...photos.map((photo, place) => this.tile(photo, place, size)));
     this.root.parentElement.scrollTo(0, 0);
     window.scrollTo(0, 0);
     this.draw();
   }
 
-  tile(photo, place) {
-    const image = Object.assign(new Image(), { src: photoAddress(photo.id, "small"), alt: photo.name, draggable: false });
+  tile(photo, place, size) {
+    const image = Object.assign(new Image(), { src: photoAddress(photo.id, size), alt: photo.name, draggable: false });
     const tile = element("div", "tile", element("div", "picture", image, element("span", "reason")), element("div", "labels"));
     Object.assign(tile, { id: `photo-${photo.id}`, title: photo.name, role: "option" });
     image.addEventListener("load", () => {
