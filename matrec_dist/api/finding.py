@@ -143,16 +143,19 @@ def _like(
 ) -> tuple[np.ndarray, np.ndarray]:
     from matrec_dist.api.indexing import model_of
     from matrec_dist.api.inputs import sources
-    from matrec_dist.retrieval.analysis import example
+    from matrec_dist.retrieval.analysis import example, released_relevancy
 
     found, _ = sources(like)
     if len(found) != 1:
         raise UsageError("--like takes one photo")
+    model = model_of(catalogue, options)
     try:
-        analysis = example(model_of(catalogue, options), found[0], region)
-        return analysis.vector.astype(np.float32), analysis.relevancy[:-1]
+        analysis = example(model, found[0], region)
     except UnreadablePhoto as error:
         raise MatrecError(f"{found[0].name or 'the array'}: {error}") from None
+    released = "probabilities" not in catalogue.arrays and model.description.task != "pixels"
+    relevancy = released_relevancy(model, analysis) if released else analysis.relevancy[:-1]
+    return analysis.vector.astype(np.float32), relevancy
 
 
 def _text(catalogue: Catalogue, text: str, options: Json) -> np.ndarray:

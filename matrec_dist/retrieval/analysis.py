@@ -10,10 +10,10 @@ import numpy as np
 from matrec_dist.data.sources import Crop, Source
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.features.image import resize_mask
-from matrec_dist.learners.calibration import sigmoid
+from matrec_dist.learners.calibration import sigmoid, softmax
 from matrec_dist.model.evidence import Evidence
 from matrec_dist.model.model import Model
-from matrec_dist.model.stages.naming import comparable_vectors, text_branch
+from matrec_dist.model.stages.naming import TEXT_TEMPERATURE, Names, comparable_vectors, text_branch
 from matrec_dist.retrieval.catalogue import OUTSIDE
 from matrec_dist.retrieval.regions import Region
 
@@ -52,6 +52,22 @@ def example(model: Model, source: Source, region: str | Sequence[float] | None) 
         window = Region.parse(region, "--region", photo.shape).window(photo.shape)
         source = Crop(photo.rgb[window], photo.mask[window])
     return _analysis(model, 1, source)
+
+
+def released_relevancy(model: Model, analysis: Analysis) -> np.ndarray:
+    """A classifier's relevancy to each material, as an index of release 0.1 holds it until its next update.
+
+    There the probabilities fade along a sigmoid that is twice as steep as the relevancy to unknown, and a model
+    from names shares them with its alternatives.
+    """
+    probabilities = analysis.probabilities
+    names = model.stage(Names)
+    if names:
+        cosines = names.prompts @ analysis.vector
+        probabilities = softmax(cosines[None], TEXT_TEMPERATURE)[0, : len(model.classes)]
+    strange = analysis.relevancy[-1]
+    known = 1 - strange
+    return probabilities * known**2 / (known**2 + strange**2)
 
 
 def _analysis(model: Model, tiles: int, source: Source) -> Analysis:

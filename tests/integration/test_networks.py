@@ -93,15 +93,18 @@ def test_a_released_model_gives_its_recorded_probabilities(path):
 
 
 @pytest.mark.parametrize("name", ["index-deep", "index-names"])
-def test_a_released_index_gives_its_recorded_scores_before_and_after_an_update(name, tmp_path, monkeypatch):
+def test_a_released_index_gives_its_recorded_scores_and_an_update_keeps_its_precision(name, tmp_path, monkeypatch):
     index = shutil.copytree(RELEASED / name, tmp_path / name)
     monkeypatch.chdir(FORMATS)
 
-    def check():
-        for recorded in json.loads((RELEASED / f"{name}.json").read_text()):
-            scores = {row["path"]: row["score"] for row in matrec_dist.find(index, **recorded["query"])}
-            assert scores == pytest.approx(recorded["scores"], abs=0.002)
+    recorded = json.loads((RELEASED / f"{name}.json").read_text())
 
-    check()
+    def scores(query):
+        return {row["path"]: row["score"] for row in matrec_dist.find(index, **query)}
+
+    for one in recorded:
+        assert scores(one["query"]) == pytest.approx(one["scores"], abs=0.002)
     matrec_dist.index("photos", index, force=True)
-    check()
+    text, like, _ = recorded  # an update weighs strangers by today's rule, which moves the scores of materials
+    assert scores(text["query"]) == pytest.approx(text["scores"], abs=0.0002)
+    assert next(iter(scores(like["query"]))) == "photos/blobs.png"
