@@ -256,10 +256,10 @@ def _sampling_biases(rows: _Rows, classes: int) -> np.ndarray:
 
 
 def _projections(examples: Sequence[Example], plans: Sequence[TokenPlan]) -> Iterator[_Tokens]:
-    """The examples hold the tokens of the deepest plan, whose first blocks are the other plans'."""
+    """The examples hold the tokens of each pitch's deepest plan, whose first blocks are the other plans'."""
     for plan in plans:
         grids = [example.tokens[plan.pitch] for example in examples]
-        width = grids[0].values.shape[2] // max(len(other.blocks) for other in plans)
+        width = grids[0].values.shape[2] // max(len(other.blocks) for other in plans if other.pitch == plan.pitch)
         yield _Tokens(plan, _principal_axes(grids, width, len(plan.blocks)))
 
 

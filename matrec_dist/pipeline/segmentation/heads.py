@@ -34,6 +34,7 @@ from matrec_dist.store.store import Store
 STROKES_BELOW = 0.2  #: with a smaller share of the pixels labelled, the labels count as strokes
 LEAST_REDUCED_SIDE, MOST_HALVINGS = 384, 3
 CHOOSING_FROM, CHOOSING_SHARE = 3, 0.25  # photos, of which some can be spared to choose a resolution on
+MOST_DEEP_TOKENS = 800  # in a window; with more, all blocks at the closer spacing take twice as long, and gain little
 TOKEN_SIDES = 320, 512  # an image's longer side, kept between these, is what the network's ``side`` stands for
 
 
@@ -136,7 +137,8 @@ def _token_plans(training_set: TrainingSet, sizing: Sizing) -> list[TokenPlan]:
     if branch is None:
         return []
     network = image_architecture(find(branch.options["network"], branch.options["weights"]))
-    side = float(np.median(sizing.shapes(training_set.dataset.surveys[training_set.train]).max(axis=1)))
+    shapes = sizing.shapes(training_set.dataset.surveys[training_set.train])
+    side, area = float(np.median(shapes.max(axis=1))), float(np.median(np.minimum(shapes, WINDOW).prod(axis=1)))
     closest = max(
         1, round(network.patch * float(np.clip(side, *TOKEN_SIDES)) / (branch.options["side"] or network.side))
     )
@@ -144,7 +146,7 @@ def _token_plans(training_set: TrainingSet, sizing: Sizing) -> list[TokenPlan]:
     for pitch in (math.ceil(1.35 * closest), closest):
         stride = 16 if min(side, WINDOW) / pitch <= 16 + OVERLAP else 32
         plans += [TokenPlan(pitch, stride, (middle,)), TokenPlan(pitch, stride, (middle, network.depth))]
-    return plans
+    return plans if area / closest**2 <= MOST_DEEP_TOKENS else plans[:-1]
 
 
 def _fit(
