@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matrec_dist.settings.plan import Command
 
 #: Their workers are spared scikit-learn's second of imports, unless the other options call for it after all.
-WITHOUT_KMEANS = ("deep", "deep-segment", "nbnn", "pixels", "pixels", "stf-classify", "tiny")
+WITHOUT_KMEANS = ("deep", "deep-segment", "nbnn", "pixels", "stf-classify", "tiny")
 
 
 def search(data: files.Location, output: files.Location, **options: Setting) -> Run:
