@@ -54,8 +54,8 @@ def fmd(data: Path, out: Path) -> None:
         ("`liu2010`", "42.0 ± 1.8", matrec.search, {"preset": "liu2010"}),
         ("`liu2010` on color, sift, edge-slice", "44.6 (one split)", matrec.train, three),
         ("`liu2010` in three folds", "42.0 ± 1.8", matrec.search, {"preset": "liu2010", "validation_folds": 3}),
-        ("`alda`", "", matrec.search, {"preset": "alda"}),
-        ("`alda`, topics alone", "", matrec.search, {"preset": "alda", "word_share": 0}),
+        ("`alda` with `least_gain=0`", "", matrec.search, {"preset": "alda", "least_gain": 0}),
+        ("`alda`, topics alone", "", matrec.search, {"preset": "alda", "least_gain": 0, "word_share": 0}),
         ("`sharan2013`", "57.1 ± 2.3", matrec.train, {"preset": "sharan2013"}),
     ]:
         measure(name, published, command, data / "fmd", out, SPLITS, test_fraction=0.5, **settings)
