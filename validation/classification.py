@@ -54,8 +54,8 @@ def fmd(data: Path, out: Path) -> None:
         ("`liu2010`", "42.0 ± 1.8", matrec.search, {"preset": "liu2010"}),
         ("`liu2010` on color, sift, edge-slice", "44.6 (one split)", matrec.train, three),
         ("`liu2010` in three folds", "42.0 ± 1.8", matrec.search, {"preset": "liu2010", "validation_folds": 3}),
-        ("`alda` with `least_gain=0`", "", matrec.search, {"preset": "alda", "least_gain": 0}),
-        ("`alda`, topics alone", "", matrec.search, {"preset": "alda", "least_gain": 0, "word_share": 0}),
+        ("`alda`", "", matrec.search, {"preset": "alda"}),
+        ("`alda`, topics alone", "", matrec.search, {"preset": "alda", "word_share": 0}),
         ("`sharan2013`", "57.1 ± 2.3", matrec.train, {"preset": "sharan2013"}),
     ]:
         measure(name, published, command, data / "fmd", out, SPLITS, test_fraction=0.5, **settings)
@@ -77,7 +77,7 @@ def stopping(data: Path, out: Path) -> None:
     for name, command, settings in [
         ("`search`", matrec.search, {}),
         ("`search --set least_gain=1.5`", matrec.search, {"least_gain": 1.5}),
-        ("`search --set least_gain=0`", matrec.search, {"least_gain": 0}),
+        ("`search --set least_gain=1`", matrec.search, {"least_gain": 1}),
         ("`train`", matrec.train, {}),
     ]:
         folder = out / f"fmd-stopping-{''.join(filter(str.isalnum, name))}"

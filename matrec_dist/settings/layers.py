@@ -10,8 +10,6 @@ from matrec_dist.settings.names import unknown
 from matrec_dist.settings.presets import FOLDER, PRESETS
 
 Config = files.Location | Mapping[str, Setting] | None
-#: What marks a RUN's own ``config.toml``, which spells out every setting.
-RUN_CONFIG_KEYS = {"preset", "given_split", "validation_images", "criterion", "sample_images"}
 
 
 class Assignment(NamedTuple):
@@ -66,6 +64,4 @@ def stack(
     if name not in PRESETS:
         raise unknown("preset", name, PRESETS)
     preset_table = read_toml(files.join(FOLDER, f"{name}.toml"))
-    if table.keys() >= RUN_CONFIG_KEYS:  # it repeats its run, even one from before there was this setting
-        table = {"least_gain": 0.0, **table}
     return name, _layer(preset_table) + _layer(table) + _layer(flags, typed=True)

@@ -72,9 +72,9 @@ def test_each_photo_has_its_own_loss(task):
     assert validation.losses.mean() == pytest.approx(validation.log_loss)
 
 
-def test_only_the_papers_preset_keeps_any_gain():
-    assert make_plan("search", "liu2010", None, {}).protocol.least_gain == 0
-    assert make_plan("search", None, {"preset": "alda"}, {}).protocol.least_gain > 0
+@pytest.mark.parametrize("preset", ["liu2010", "alda"])
+def test_the_papers_search_and_the_default_one_keep_any_gain(preset):
+    assert make_plan("search", preset, None, {}).protocol.least_gain == 0
 
 
 def test_a_released_run_is_repeated_by_its_config_and_taken_up_by_its_command(searched, tmp_path):
@@ -84,7 +84,7 @@ def test_a_released_run_is_repeated_by_its_config_and_taken_up_by_its_command(se
     assert make_plan("search", None, released, {}).protocol.least_gain == 0
     assert make_plan("search", None, released, {"least_gain": 2}).protocol.least_gain == 2
     with pytest.raises(matrec.UsageError, match="least_gain was"):
-        runs.require_same_settings(str(run), "search", config | {"least_gain": 0})
+        runs.require_same_settings(str(run), "search", config | {"least_gain": 1})
     (run / "config.toml").write_text(tomli_w.dumps(released))
     runs.require_same_settings(str(run), "search", config)
 
