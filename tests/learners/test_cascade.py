@@ -76,7 +76,8 @@ def test_small_rare_particles_are_found_with_honest_probabilities_in_any_tile():
     assert np.mean(tile.labels == whole.labels[160:320, 256 : 656 - margin]) > 0.999
 
 
-def test_equal_strokes_do_not_make_a_rare_class_common():
+def test_equal_strokes_do_not_make_a_rare_class_common(monkeypatch):
+    monkeypatch.undo()  # one small image needs all its altered views
     rgb, truth = particles(0, (200, 200))
     strokes, rng = np.full_like(truth, VOID), np.random.default_rng(0)
     for label in range(3):
