@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint integration lock
+.PHONY: install demo test lint integration lowest lock
 
 install: .venv/installed
 
@@ -28,6 +28,17 @@ lint: install
 integration: install
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[hpc,kubernetes,s3,reference]'
 	$(BIN)/pytest -q tests/integration/test_*.py
+
+# The lowest versions that pyproject.toml admits, on the tests that between them use every library.
+LOWEST_TESTS := tests/test_formats.py tests/test_guest.py tests/cli/test_resuming.py tests/execution/test_runner.py \
+	tests/data/test_reading.py tests/data/test_scientific.py tests/data/test_tables.py tests/networks/test_export.py \
+	tests/labelling/test_server.py tests/maps/test_folder.py
+lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install --quiet uv
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --only-binary :all: --editable .
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest hypothesis pytest
+	NUMBA_CACHE_DIR=.venv-lowest/numba .venv-lowest/bin/pytest -q $(LOWEST_TESTS)
 
 # PyTorch is left out, so that each machine can take the build that suits it.
 lock:
