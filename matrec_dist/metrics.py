@@ -100,7 +100,29 @@ def coverage(confidence: np.ndarray, correct: np.ndarray) -> list[Coverage]:
     return curve
 
 
-def wilson_interval(share: float, count: int) -> Interval:
+def independent_count(right: np.ndarray, groups: np.ndarray) -> float:
+    """How many independent photos these are worth, since those of one group tend to be right or wrong together.
+
+    That is their number over the design effect (Kish 1965). Where the answers cannot show the effect, being all
+    alike or all of one group, each group counts once.
+
+    Parameters
+    ----------
+    right
+        Each photo's score, from 0 to 1.
+    groups
+        Each photo's group.
+    """
+    _, groups = np.unique(groups, return_inverse=True)
+    deviations = right - right.mean()
+    by_group = np.bincount(groups, deviations)
+    if len(by_group) == 1 or not deviations.any():
+        return len(by_group)
+    design_effect = np.sum(by_group**2) / np.sum(deviations**2)
+    return max(len(by_group), len(right) / max(1, design_effect))
+
+
+def wilson_interval(share: float, count: float) -> Interval:
     """The 95% interval of a share that was measured on ``count`` items (Wilson 1927)."""
     pull = 1.96**2 / count
     centre = (share + pull / 2) / (1 + pull)

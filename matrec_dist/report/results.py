@@ -53,9 +53,8 @@ def summarise(outcome: Outcome) -> Json:
         results |= {name: float(np.mean([own[name] for own in figures])) for name in figures[0]}
         results["accuracy_std"] = float(np.std([own["accuracy"] for own in figures], ddof=min(1, len(figures) - 1)))
         results |= task.pooled_figures(classes, *outcome.pooled())
-        tested_photos = len(np.unique(np.concatenate([tested.split.test for tested in outcome.tests])))
         if task.name != "pixels":
-            results["accuracy_interval"] = list(metrics.wilson_interval(results["accuracy"], tested_photos)[1:])
+            results["accuracy_interval"] = list(metrics.wilson_interval(results["accuracy"], _worth(outcome))[1:])
     return results | {
         "classes": classes,
         "features": model.recipe.features,
@@ -73,6 +72,15 @@ def _figures(outcome: Outcome, tested: Tested) -> dict[str, float]:
     if not tested.results:
         return {}
     return outcome.task.figures(outcome.examples.classes, outcome.examples.targets[tested.split.test], tested.results)
+
+
+def _worth(outcome: Outcome) -> float:
+    """How many independent photos were tested. One that several splits test counts once."""
+    right = {}
+    for tested in outcome.tests:
+        for index, mark in zip(tested.split.test.tolist(), outcome.marks(tested), strict=True):
+            right[index] = mark.right / mark.total
+    return metrics.independent_count(np.array(list(right.values())), outcome.examples.dataset.groups[list(right)])
 
 
 def _sizes(outcome: Outcome, tested: Tested) -> Json:
