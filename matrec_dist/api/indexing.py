@@ -167,6 +167,7 @@ def _attributes(model: Model) -> Json:
         "analyst": model.stamp,
         "model": f"model-{model.stamp[:12]}.matrec",
         "calibrated": not model.stage(Names),
+        "reader": model.reader.model_dump(mode="json"),
         "text": None if text is None else model.recipe.branches[text].options,
     }
 

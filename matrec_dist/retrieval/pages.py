@@ -10,6 +10,7 @@ import numpy as np
 
 from matrec_dist.data.dates import DAY, day_text
 from matrec_dist.data.photos import Photo
+from matrec_dist.data.reader import Reader
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.report.pages import data_url, dimmed, render
 from matrec_dist.retrieval.catalogue import Catalogue
@@ -46,8 +47,9 @@ class Lane:
 
 def highlighted(catalogue: Catalogue, photo: int, material: int, region: Region | None = None) -> str | None:
     """A photo with a material outlined and the rest dimmed, as a data URL; nothing if the photo has since gone."""
+    reader = Reader(**catalogue.attributes.get("reader", {}))
     try:
-        rgb = Photo(catalogue.urls[photo], "", page=catalogue.page(photo)).read(320).rgb
+        rgb = Photo(catalogue.urls[photo], "", page=catalogue.page(photo), reader=reader).read(320).rgb
     except UnreadablePhoto:
         return None
     [materials] = catalogue.stored("map", [photo])
