@@ -31,6 +31,7 @@ TEXTURE_LEVELS = 3  #: the finest levels, whose texture energy every coarser one
 _GREY_MEASURES = 2 * SHAPE_MEASURES + 4
 _BINOMIAL = np.array([1, 4, 6, 4, 1], np.float32) / 16
 _TWICE_BINOMIAL = np.convolve(_BINOMIAL, _BINOMIAL)
+_REACH = 8  # pixels; of the widest chain of filters on one level
 _SQUARE = np.ones((5, 5), np.uint8)
 _FAINT = np.float32(0.004)  # one grey level; stronger responses are compressed to their square root
 _TINY = np.float32(1e-12)
@@ -115,8 +116,11 @@ def measure_counts(colour: bool) -> list[int]:
 
 
 def padded(plane: np.ndarray) -> np.ndarray:
-    """Mirrored by one pixel above and to the left, and far enough elsewhere to fill whole blocks."""
-    right = LANES - plane.shape[1] % LANES + 1
+    """Mirrored by one pixel above and to the left, and far enough elsewhere to fill whole blocks.
+
+    The filters never reach the right end, whose distance differs with a window's width and with the processor.
+    """
+    right = LANES - plane.shape[1] % LANES + 1 + _REACH
     return cv2.copyMakeBorder(plane, 1, 2, 1, right, cv2.BORDER_REFLECT_101)
 
 

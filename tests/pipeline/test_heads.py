@@ -103,7 +103,7 @@ def test_tiles_agree_with_the_whole_and_few_probabilities_are_kept(model, monkey
     monkeypatch.setattr(segmenting, "MOST_PROBABILITIES", 50_000)
     tiled = windows.label_window(model, image)
     assert np.mean(tiled.labels == whole.labels) > 0.999
-    np.testing.assert_allclose(tiled.probabilities, whole.probabilities[::4, ::4], atol=0.1)
+    np.testing.assert_allclose(tiled.probabilities, whole.probabilities[::4, ::4], atol=0.02)
 
 
 def test_forests_tile_more_of_the_same_surface_and_an_old_model_says_that_it_cannot(segmenter):
