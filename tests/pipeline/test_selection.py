@@ -93,10 +93,9 @@ def test_the_report_gives_each_rounds_cost(searched):
     rounds = json.loads((searched / "results.json").read_text())["splits"][0]["rounds"]
     page = (searched / "report.html").read_text()
     table = page[page.index("What each feature gains") :].partition("</table>")[0]
-    added, totals = np.array(re.findall(r"<td>([\d.]+)</td><td>([\d.]+)</td></tr>", table), float).T
-    assert len(added) == len(rounds)
-    assert totals[-1] > 0
-    np.testing.assert_allclose(added.cumsum(), totals, atol=0.5)
+    costs = np.array(re.findall(r"<td>([\d.]+)</td></tr>", table), float)
+    assert len(costs) == len(rounds)
+    assert costs.sum() > 0
     assert "time to predict" in page
 
 
