@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 
 import pytest
@@ -11,6 +12,9 @@ from tests.helpers import CLASSES, class_folders, mosaic, save
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and so would the commands that tests start and then interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SMALL_FORESTS = {"patches": 6000, "trees": 2, "depth": 6, "tries": 30, "views": 2, "segment_trees": 4, "patch": 9}
 
