@@ -142,7 +142,8 @@ class Dataset:
         return np.concatenate([self.copies, *by_name])
 
     @cached_property
-    def _relatives(self) -> np.ndarray:
+    def relatives(self) -> np.ndarray:
+        """Each photo's set of copies, lookalikes and members of its stack or group."""
         return duplicates.components(len(self), self._firm_pairs, self.lookalikes)
 
     @cached_property
@@ -151,7 +152,7 @@ class Dataset:
 
         Lookalikes that would swallow a class are let go, with a note, since the class could not be split at all.
         """
-        groups, firm_groups = self._relatives, duplicates.components(len(self), self._firm_pairs)
+        groups, firm_groups = self.relatives, duplicates.components(len(self), self._firm_pairs)
         swallowed = []
         for label, name in enumerate(self.classes):
             members = self.labels == label
@@ -167,7 +168,7 @@ class Dataset:
 
     def leaks(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """The test photos that have a copy, a lookalike or a member of their group among the training ones."""
-        return test[np.isin(self._relatives[test], self._relatives[train])]
+        return test[np.isin(self.relatives[test], self.relatives[train])]
 
 
 def sets(ids: np.ndarray) -> list[np.ndarray]:

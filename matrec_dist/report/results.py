@@ -80,7 +80,7 @@ def _worth(outcome: Outcome) -> float:
     for tested in outcome.tests:
         for index, mark in zip(tested.split.test.tolist(), outcome.marks(tested), strict=True):
             right[index] = mark.right / mark.total
-    return metrics.independent_count(np.array(list(right.values())), outcome.examples.dataset.groups[list(right)])
+    return metrics.independent_count(np.array(list(right.values())), outcome.examples.dataset.relatives[list(right)])
 
 
 def _sizes(outcome: Outcome, tested: Tested) -> Json:
