@@ -16,13 +16,14 @@ from annotated_types import Interval
 
 from matrec_dist.encoding.base import Arrays
 from matrec_dist.errors import UsageError
-from matrec_dist.learners.base import Block, Classifier, Rows, chunks, class_weights, columns, proportions
+from matrec_dist.learners.base import Block, Classifier, Rows, chunks, columns, proportions
+from matrec_dist.learners.one_vs_all import OneVsAll
 
 MOST_VALUES = 200_000_000  # in the one matrix that is held whole
 
 
 @dataclass
-class Ridge(Classifier):
+class Ridge(OneVsAll):
     """Least squares with a penalty on the weights.
 
     Each column is divided by the root of its standard deviation, and each feature then gets a share of the total
@@ -35,14 +36,6 @@ class Ridge(Classifier):
     """
 
     c: Annotated[float, Interval(gt=0, le=1e4)] = 1.5
-
-    def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
-        signs = np.where(y == np.arange(y.max() + 1)[:, None], np.float32(1), np.float32(-1))
-        return self.learn_signs(x, signs, class_weights(y)[y], blocks, seed)
-
-    def learn_labels(self, x: Rows, labels: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
-        signs = np.where(labels.T, np.float32(1), np.float32(-1))
-        return self.learn_signs(x, signs, np.ones(len(labels)), blocks, seed)
 
     def learn_signs(self, x: Rows, signs: np.ndarray, costs: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         """Fit each class by itself, so that an image may belong to several.

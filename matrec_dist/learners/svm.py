@@ -14,7 +14,8 @@ from annotated_types import Interval
 from matrec_dist.encoding.base import Arrays
 from matrec_dist.kernels.simd import kernel
 from matrec_dist.learners import additive
-from matrec_dist.learners.base import Block, Classifier, Rows, chunks, class_weights, columns, proportions
+from matrec_dist.learners.base import Block, Classifier, Rows, chunks, columns, proportions
+from matrec_dist.learners.one_vs_all import OneVsAll
 
 EXACT_IMAGES = 4000
 EXACT_VALUES = 100_000_000
@@ -22,7 +23,7 @@ LEAST_PASSES, MOST_PASSES = 4, 12  # over the blocks; the more blocks, the fewer
 
 
 @dataclass
-class SVM(Classifier):
+class SVM(OneVsAll):
     """One-vs-all support vector machines, with all classes weighted alike.
 
     Parameters
@@ -45,17 +46,6 @@ class SVM(Classifier):
     kernel: Literal["linear", "intersection", "chi2"] = "linear"
     c: Annotated[float, Interval(gt=0, le=1e6)] = 3.0
     power: Annotated[float, Interval(gt=0, le=1)] = 1.0
-
-    def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
-        """Fit each class against the rest. See `Classifier.learn`."""
-        in_class = y == np.arange(y.max() + 1)[:, None]
-        signs = np.where(in_class, np.float32(1), np.float32(-1))
-        return self.learn_signs(x, signs, class_weights(y)[y], blocks, seed)
-
-    def learn_labels(self, x: Rows, labels: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
-        """Fit a machine for each label. See `Classifier.learn_labels`."""
-        signs = np.where(labels.T, np.float32(1), np.float32(-1))
-        return self.learn_signs(x, signs, np.ones(len(labels)), blocks, seed)
 
     def learn_signs(self, x: Rows, signs: np.ndarray, costs: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         """Fit independent two-class machines, so that an image may belong to several classes.
