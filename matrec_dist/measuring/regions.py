@@ -18,9 +18,13 @@ SIDE = 2048  #: of a tile
 Tile = tuple[slice, slice]
 Spacing = tuple[float, float]  #: a pixel's width and height
 
-#: The columns of a table of sums. ``THICK`` counts the pixels that thinning has not reached.
-PIXELS, X, Y, XX, XY, YY, SKELETON, THICK = range(8)
-_COLUMNS = 8
+#: The columns of a table of sums. ``THICK`` counts the pixels that thinning has not reached, and ``ENDS`` and
+#: ``FORKS`` those of the skeleton that have one neighbour, and more than two.
+PIXELS, X, Y, XX, XY, YY, SKELETON, THICK, ENDS, FORKS = range(10)
+_COLUMNS = 10
+_LINKS = np.array([neighbourhood.bit_count() for neighbourhood in range(256)], np.uint8)
+#: The share of its moments' ellipse from which a region is solid. A bar fills 0.95, a triangle 0.83 and an L less.
+SOLID = 0.85
 
 
 class Plane(Protocol):
@@ -36,7 +40,7 @@ class Regions(NamedTuple):
     """Regions, or pieces of them."""
 
     labels: np.ndarray  #: ``(n,)`` uint8
-    sums: np.ndarray  #: ``(n, 8)``, with x and y counted in pixels from the whole picture's corner
+    sums: np.ndarray  #: ``(n, 10)``, with x and y counted in pixels from the whole picture's corner
 
 
 class Border(NamedTuple):
@@ -160,12 +164,14 @@ def _add_up(
 ) -> None:
     """Each run of a region along a row is added at once."""
     for row in range(numbers.shape[0]):
-        start = thick = 0
+        start = thick = ends = forks = 0
         skeleton = 0.0
         for column in range(numbers.shape[1]):
             if neighbourhoods[row, column]:
                 skeleton += lengths[neighbourhoods[row, column]]
                 thick += neighbourhoods[row, column] == SURROUNDED
+                ends += _LINKS[neighbourhoods[row, column]] == 1
+                forks += _LINKS[neighbourhoods[row, column]] > 2
             region = numbers[row, column]
             if column + 1 < numbers.shape[1] and numbers[row, column + 1] == region:
                 continue
@@ -180,7 +186,9 @@ def _add_up(
             sums[region, YY] += count * y * y
             sums[region, SKELETON] += skeleton
             sums[region, THICK] += thick
-            start, thick, skeleton = column + 1, 0, 0.0
+            sums[region, ENDS] += ends
+            sums[region, FORKS] += forks
+            start, thick, ends, forks, skeleton = column + 1, 0, 0, 0, 0.0
 
 
 def joined(borders: Sequence[Border]) -> Regions:
@@ -234,23 +242,27 @@ def sizes(found: Regions, spacing: Spacing = (1, 1)) -> Sizes:
     """How large the regions are.
 
     The length and width are those of a band with round ends that runs along the region's skeleton, branches
-    included, and has the region's area. For a disc both are the diameter. A region too thick to be thinned is taken
-    to be straight, with the proportions of its second moments.
+    included, and has the region's area. For a disc both are the diameter.
+
+    A solid region has no branches, so any skeleton but one line along it comes from holes and a ragged outline. It
+    is then taken to be straight, with the proportions of its second moments, as is one too thick to be thinned.
     """
     area = found.sums[:, PIXELS] * spacing[0] * spacing[1]
-    spine = found.sums[:, SKELETON].copy()
-    thick = found.sums[:, THICK] > 0
-    stretch = _elongation(found.sums[thick], spacing) - 1
-    spine[thick] = stretch * np.sqrt(area[thick] / (stretch + np.pi / 4))
+    major, minor = _semi_axes(found.sums, spacing)
+    solid = area > SOLID * np.pi * major * minor
+    along_one_line = (found.sums[:, ENDS] == 2) & (found.sums[:, FORKS] == 0) & (major > 2 * minor)
+    straight = (solid & ~along_one_line) | (found.sums[:, THICK] > 0)
+    stretch = major / minor - 1
+    spine = np.where(straight, stretch * np.sqrt(area / (stretch + np.pi / 4)), found.sums[:, SKELETON])
     width = 2 * area / (spine + np.sqrt(spine**2 + np.pi * area))  # which solves area = spine w + pi w^2 / 4
     return Sizes(area, np.sqrt(4 * area / np.pi), spine + width, width)
 
 
-def _elongation(sums: np.ndarray, spacing: Spacing) -> np.ndarray:
-    """The ratio of the axes of the ellipse that has the same second moments."""
+def _semi_axes(sums: np.ndarray, spacing: Spacing) -> tuple[np.ndarray, np.ndarray]:
+    """Of the ellipse that has the same second moments. A pixel's own variance is a twelfth."""
     means = sums / sums[:, [PIXELS]]
-    xx = (means[:, XX] - means[:, X] ** 2) * spacing[0] ** 2
-    yy = (means[:, YY] - means[:, Y] ** 2) * spacing[1] ** 2
+    xx = (means[:, XX] - means[:, X] ** 2 + 1 / 12) * spacing[0] ** 2
+    yy = (means[:, YY] - means[:, Y] ** 2 + 1 / 12) * spacing[1] ** 2
     xy = (means[:, XY] - means[:, X] * means[:, Y]) * spacing[0] * spacing[1]
     difference = np.hypot(xx - yy, 2 * xy)
-    return np.sqrt((xx + yy + difference) / (xx + yy - difference))
+    return np.sqrt(2 * (xx + yy + difference)), np.sqrt(2 * (xx + yy - difference))

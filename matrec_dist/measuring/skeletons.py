@@ -11,6 +11,7 @@ Guo and Hall (1989). Parallel thinning with two-subiteration algorithms. Communi
 import math
 from functools import cache
 
+import cv2
 import numpy as np
 
 from matrec_dist.kernels.options import inline, kernel
@@ -22,7 +23,9 @@ SURROUNDED = 255  #: the neighbourhood of a pixel that has all eight
 LAYERS = 64  #: of pixels that are taken off each side, so that regions up to twice as thick become lines
 _SPUR = 1.5  # a branch no longer than this many radii of its junction only leads to a corner or a bump
 _LONGEST_SPUR = int(_SPUR * LAYERS)
-REACH = 2 * LAYERS + _LONGEST_SPUR + 2  #: pixels beyond which the picture has no effect on a skeleton
+_PINHOLES = (1, 3)  # the sides of the squares that are filled
+#: Pixels beyond which the picture has no effect on a skeleton.
+REACH = 2 * LAYERS + _LONGEST_SPUR + 2 + sum(_PINHOLES)
 
 
 def skeletons(labels: np.ndarray, *, prune: bool = True) -> np.ndarray:
@@ -33,21 +36,33 @@ def skeletons(labels: np.ndarray, *, prune: bool = True) -> np.ndarray:
     labels
         ``(rows, columns)`` uint8.
     prune
-        Remove the short branches that lead to corners and bumps of an outline.
+        Ignore pinholes, and remove the short branches that lead to corners and bumps of an outline.
 
     Returns
     -------
     ndarray
         ``(rows, columns)`` uint8: which of its `NEIGHBOURS` each pixel of a skeleton is joined to; elsewhere 0.
     """
-    padded = np.pad(labels, 1, constant_values=VOID)
+    filled = _without_pinholes(labels) if prune else labels
+    padded = np.pad(filled, 1, constant_values=VOID)
     steps = np.array([row * padded.shape[1] + column for row, column in NEIGHBOURS])
     neighbourhoods = _neighbourhoods(padded).ravel()
     depths = np.zeros(padded.size, np.uint8)
     _thin(neighbourhoods, steps, _removable(), depths)
     if prune:
         neighbourhoods = _without_spurs(neighbourhoods, steps, depths)
-    return neighbourhoods.reshape(padded.shape)[1:-1, 1:-1]
+    return neighbourhoods.reshape(padded.shape)[1:-1, 1:-1] * (filled == labels)
+
+
+def _without_pinholes(labels: np.ndarray) -> np.ndarray:
+    """Fill each small square that one class encloses, since a skeleton would go round it on both sides."""
+    for side in _PINHOLES:
+        square = np.ones((side, side), np.uint8)
+        ring = np.pad(1 - square, 1, constant_values=1)
+        lowest, highest = cv2.erode(labels, ring), cv2.dilate(labels, ring)
+        enclosed = (lowest == highest).view(np.uint8)
+        labels = cv2.copyTo(cv2.dilate(lowest * enclosed, square), cv2.dilate(enclosed, square), labels.copy())
+    return labels
 
 
 @cache

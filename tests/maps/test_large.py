@@ -68,7 +68,7 @@ def test_a_map_in_tiles_is_the_map_in_one_piece_and_opens_in_gdal(model, small_t
     assert sum(row[3] for row in found) == pytest.approx(labels.size * 0.05**2)
     bar, disc = (max((row for row in found if row[0] == name), key=lambda row: row[3]) for name in CLASSES[:2])
     assert disc[1:3] == pytest.approx((500_010.025, 5_599_989.975), abs=0.2)
-    assert (disc[4], bar[3]) == pytest.approx((7, 15 * 2.5), rel=0.15)
+    assert (disc[4], bar[5], bar[6]) == pytest.approx((7, 15, 2.5), rel=0.15)
     in_one_piece = max((row for row in objects(tmp_path / "whole") if row[0] == bar[0]), key=lambda row: row[3])
     assert bar[1:] == pytest.approx(in_one_piece[1:], rel=0.01)
     assert {row["unit"] for row in rows(tmp_path / "tiles/objects.csv")} == {"m"}

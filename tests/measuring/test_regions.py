@@ -74,6 +74,37 @@ def test_a_curved_crack_is_measured_along_its_course():
     assert row[5:] == pytest.approx([np.pi * 100, 4], rel=0.03)
 
 
+def pitted(labels, seed, share):
+    """With holes of one to nine pixels in that share of its places, some of which notch the outline."""
+    rng = np.random.default_rng(seed)
+    for row, column in np.argwhere(rng.random(labels.shape) < share):
+        labels[row : row + rng.integers(1, 4), column : column + rng.integers(1, 4)] = 1
+    return labels
+
+
+def largest_of_class_0(labels):
+    return max((row for row in table(labels) if row[0] == 0), key=lambda row: row[3])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("inside", "length", "share"),
+    [
+        (lambda x, y: (abs(x) < 150) & (abs(y) < 25), 300, 0.01),
+        (lambda x, y: np.hypot(x, y) < 30, 60, 0.01),
+        (lambda x, y: (np.hypot(x, y) < 30) & (np.hypot(x, y) > 5), 60, 0),
+        (lambda x, y: (abs(np.hypot(x, y) - 100) < 6) & (y > 0), np.pi * 100, 0.004),
+    ],
+)
+def test_pinholes_and_a_ragged_outline_add_no_length(inside, length, share, seed):
+    assert largest_of_class_0(pitted(drawn(inside), seed, share))[5] == pytest.approx(length, rel=0.1)
+
+
+def test_a_branched_crack_includes_its_branch():
+    [row] = table(drawn(lambda x, y: ((abs(x) < 100) & (abs(y) < 2)) | ((abs(x) < 2) & (abs(y - 40) < 40))))
+    assert row[5:] == pytest.approx([280, 4], rel=0.03)
+
+
 def test_pixels_need_not_be_square():
     [row] = table(drawn(lambda x, y: (abs(x) < 2) & (abs(y) < 100)), spacing=(0.5, 2))
     assert row[[3, 5, 6]] == pytest.approx([800, 400, 2], rel=0.02)
