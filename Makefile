@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint integration lowest lock
+.PHONY: install demo test docs lint integration lowest lock
 
 install: .venv/installed
 
@@ -17,6 +17,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q
+
+# The reference pages, from the code.
+docs: install
+	$(BIN)/python docs/reference/generate.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,32 +1,35 @@
-"""Blocks marked ``console`` or ``python`` run as written, in order, in a folder where the demo has been run."""
+"""The manual's examples run, its links lead somewhere, and its references are those of today's code."""
 
 import re
-import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from docs.reference import generate
 from tests.helpers import matrec
+from tests.pages import ROOT, follow
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-def test_the_examples_run(tmp_path):
+def test_the_examples_run_in_a_folder_where_the_demo_has_been_run(tmp_path):
     matrec("demo", cwd=tmp_path)
-    blocks = [block for page in PAGES for block in re.findall(r"```(console|python)\n(.*?)```", page.read_text(), re.S)]
-    assert len(blocks) > 5
-    for language, text in blocks:
-        if language == "python":
-            done = subprocess.run([sys.executable, "-c", text], cwd=tmp_path, capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr
-        for line in re.findall(r"^\$ matrec (.*)", text, re.M):
-            matrec(*shlex.split(line, comments=True), cwd=tmp_path)
+    printed = [text for page in sorted(ROOT.glob("docs/*.md")) for text in follow(page, tmp_path)]
+    assert len(printed) > 20
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_references_are_those_of_the_code():
+    stale = [path.name for path, text in generate.pages().items() if path.read_text(encoding="utf-8") != text]
+    assert not stale, "run: make docs"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"

@@ -49,7 +49,7 @@ def check_progress(
     Returns
     -------
     dict
-        ``rows``, one for each element and day with the keys `COLUMNS`, and ``notes``.
+        ``rows``, one for each element and day with the columns of ``progress.csv``, and ``notes``.
     """
     if recent < 0 or not 0 < least_area <= 1:
         raise UsageError("--recent cannot be negative, and --least-area lies above 0 and up to 1")

@@ -18,6 +18,7 @@ class Histogram(Encoding):
     Parameters
     ----------
     words : int
+        The dictionary's size. By default it is the feature's usual one.
 
     References
     ----------
@@ -66,7 +67,6 @@ class Pyramid(Histogram):
 
     Parameters
     ----------
-    words : int
     levels : int
         How many grids.
 

@@ -85,11 +85,12 @@ def bag_of_textons(codes: np.ndarray, depth: int) -> np.ndarray:
 
 @dataclass
 class Textons(Encoding):
-    """Counts of the nodes that an image's descriptors pass in a forest.
+    """Counts of the nodes that an image's descriptors pass in a forest, which is refitted for each validation fold.
 
     Parameters
     ----------
     trees, depth : int
+        The forest's size.
     tries : int
         Tests tried at each node.
     supervised : bool

@@ -57,40 +57,64 @@ class Remote(BaseModel):
 
     model_config = STRICT
 
+    #: How many; ``--workers`` overrides it.
     workers: Annotated[int, Field(ge=1, le=10_000)] = 2
-    min_workers: Annotated[int, Field(ge=0)] | None = None  #: given, the number adapts from it to ``workers``
-    memory: Memory = "2GB"  #: for each worker
+    #: Given this, their number adapts between it and ``workers``.
+    min_workers: Annotated[int, Field(ge=0)] | None = None
+    #: For each worker.
+    memory: Memory = "2GB"
+    #: For the driver of a submitted command, and its scheduler.
     driver_memory: Memory = "4GB"
+    #: Variables for the driver and the workers. Secrets are refused here.
     env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = {}
 
 
 class Batch(Remote):
     """Jobs of one of `BATCH_SYSTEMS`."""
 
+    #: ``slurm``, ``pbs``, ``lsf`` or ``sge``. On any other system, start Dask yourself and give ``--scheduler``.
     kind: str
-    cores: Annotated[int, Field(ge=1)] = 1  #: workers in each job
+    #: Workers in each job.
+    cores: Annotated[int, Field(ge=1)] = 1
+    #: Of each worker job, as ``[DAYS-]HH:MM:SS``. Workers retire before it, and are replaced.
     walltime: Walltime = "01:00:00"
+    #: Of a submitted command's driver.
     driver_walltime: Walltime = "12:00:00"
+    #: The queue or partition.
     queue: Word = ""
+    #: What the jobs are charged to.
     account: Word = ""
+    #: The network that workers use, such as ``ib0``.
     interface: Word = ""
+    #: The scheduler's address.
     host: Word = ""
-    parallel_environment: Word = "smp"  #: Grid Engine's, for several cores on one host
-    setup: list[str] = []  #: shell lines before each job's command
+    #: Grid Engine's, for ``cores`` above 1.
+    parallel_environment: Word = "smp"
+    #: Shell lines before each job's command.
+    setup: list[str] = []
+    #: More ``#SBATCH``, ``#PBS``, ``#BSUB`` or ``#$`` options.
     directives: list[str] = []
-    options: dict[str, object] = {}  #: passed on to dask-jobqueue
+    #: Passed on to dask-jobqueue, which writes the scripts.
+    options: dict[str, object] = {}
 
 
 class Kubernetes(Remote):
     """Pods, through the Dask operator."""
 
+    #: Always ``kubernetes``.
     kind: Literal["kubernetes"]
+    #: The container image of every pod.
     image: str
+    #: Where the job is made.
     namespace: str = "matrec"
+    #: Whose Dask operator the network policy lets in.
     operator_namespace: str = "dask-operator"
+    #: That the pods run as.
     service_account: str = "matrec"
-    secret: str = ""  #: the name of a Secret whose keys become environment variables
-    volumes: dict[str, str] = {}  #: each PersistentVolumeClaim's mount point
+    #: A Secret whose keys become the driver's and the workers' variables.
+    secret: str = ""
+    #: ReadWriteMany claims, and where each is mounted.
+    volumes: dict[str, str] = {}
 
 
 Spec = Local | Batch | Kubernetes
@@ -135,4 +159,4 @@ def _refuse_secrets(spec: Remote, path: files.Location) -> None:
 
 def needs_extra(extra: str) -> UsageError:
     """The error for a cluster whose libraries are not installed."""
-    return UsageError(f"this cluster needs matrec's `{extra}` extra: in the checkout, pip install '.[{extra}]'")
+    return UsageError(f"this cluster needs matrec's `{extra}` extra: install matrec again, with [{extra}] added")

@@ -37,15 +37,18 @@ def deep(
     Parameters
     ----------
     network
-        A hub name or a folder.
+        A SigLIP, DINOv2 or ViT network, by hub name or folder.
     weights
-        The network's checksum, which `pin` fills in.
+        The network's checksum, which matrec fills in.
     side
         The square's side in pixels; 0 is the network's own.
     texture
-        Whether the network's own pooled unit vector is followed by statistics of its middle blocks' tokens.
+        Whether the network's own pooled unit vector is followed by each channel's mean and standard deviation over the
+        mask, averaged over its middle blocks (6 to 11 of 12).
     precision
-        See `exact_precision`.
+        ``auto`` is int8 on a processor and float32 on a GPU. ``bfloat16`` is computed in float32.
+    device
+        Where the network runs.
     """
     tower = image_tower(network, weights, device, exact_precision(precision, weights, device))
     cells = tower.architecture.cells(side)
@@ -67,9 +70,14 @@ def deep_tokens(
     precision: Precision = "auto",
     device: Device = "auto",
 ) -> list[Descriptors]:
-    """A descriptor for each patch inside the mask, the photo's longer side being resized to ``side`` pixels.
+    """A descriptor for each patch inside the mask.
 
-    The other parameters are those of `deep`.
+    Parameters
+    ----------
+    side
+        The photo's longer side is resized to this many pixels. Doubling it halves the tokens' spacing.
+    network, weights, precision, device
+        As for `deep`.
     """
     tower = image_tower(network, weights, device, exact_precision(precision, weights, device))
     found = []

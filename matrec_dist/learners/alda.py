@@ -25,6 +25,7 @@ class ALDA(Classifier):
     Parameters
     ----------
     topics : int
+        How many.
     readout : {"linear", "bound"}
         An SVM on the topic proportions, or the paper's variational bound with learned class priors.
     word_share : float

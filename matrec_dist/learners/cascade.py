@@ -32,20 +32,20 @@ Network = Callable[[np.ndarray, int, int, Sequence[int]], np.ndarray]
 
 @dataclass
 class PixelHead(Segmenter):
-    """The settings of a cascade.
+    """Small perceptrons on a filter bank, each of which also reads the probabilities of the one before.
 
     Parameters
     ----------
     reduce
         Learn at this fraction of the photos' resolution, such as 2 for half; 0 leaves it to validation.
     context
-        Heads at half resolution that come before the last.
+        Heads at half resolution that come before the last; 0 is a quarter quicker, and worse inside large regions.
     units
-        In the first hidden layer; 0 follows the number of classes.
+        In each hidden layer; 0 is 4 for each class, from 32 to 128.
     pixels
         That each head learns from.
     steps
-        Of training, for each head; 0 follows the number of classes.
+        Of training each head, with 256 pixels each; 0 is 300 for each class, from 6,000 to 12,000.
     """
 
     reduce: Annotated[float, Interval(ge=0, le=64)] = 0

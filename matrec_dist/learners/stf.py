@@ -35,18 +35,22 @@ class STF(CellSegmenter):
 
     Parameters
     ----------
-    smoothing : float
-        See `CellSegmenter`.
     supervision : {"full", "weak", "none"}
         ``weak`` uses only each image's set of classes. With ``none``, the texton forest splits without labels.
     views : int
         Of each training image; 1 is no augmentation.
-    patch, patches : int
-        The width in pixels of the patches that the texton forest sorts, and how many it learns from.
-    trees, depth, tries : int
-        The texton forest's size, and the tests that it tries at each node.
-    segment_trees, segment_depth, segment_tries : int
-        The same for the segmentation forest. Without trees, the texton forest answers alone.
+    patch : int
+        The width in pixels of the patches that the texton forest sorts.
+    patches : int
+        How many it learns from.
+    trees, depth : int
+        The texton forest's size.
+    tries : int
+        The tests that it tries at each node.
+    segment_trees, segment_depth : int
+        The segmentation forest's size. Without trees, the texton forest answers alone.
+    segment_tries : int
+        The tests that it tries at each node.
     segment_cells : int
         That each segmentation tree learns from.
     prior : bool

@@ -13,12 +13,10 @@ from matrec_dist.learners.segmenter import CellSegmenter
 
 @dataclass
 class TokenClassifier(CellSegmenter):
-    """A linear probe on a frozen network's patch tokens.
+    """A linear probe on one feature's descriptors, such as a frozen network's patch tokens.
 
     Parameters
     ----------
-    smoothing : float
-        See `CellSegmenter`.
     c : float
         The inverse strength of the L2 penalty.
     cells : int
