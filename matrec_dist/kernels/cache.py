@@ -1,7 +1,7 @@
 """Numba's disk cache, keyed by all that is compiled into a kernel.
 
-Numba itself watches only the file that defines a kernel, and refuses one that it has nowhere to cache.
-Changing either needs its private classes, so ``pyproject.toml`` bounds its version.
+Numba itself watches only the file that defines a kernel, refuses one that it has nowhere to cache, and sets up its
+whole compiler to read one. Changing those needs its private classes, so ``pyproject.toml`` bounds its version.
 """
 
 import hashlib
@@ -13,6 +13,7 @@ from types import CodeType, FunctionType, ModuleType
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 # Files are hashed when they are imported: by the time a kernel is compiled, they may have been edited.
 _SOURCE_DIGESTS: dict[FunctionType, bytes] = {}
@@ -79,6 +80,13 @@ def compiled() -> bool:
 
 
 class _KernelCache(FunctionCache):
+    def load_overload(self, signature: object, context: object) -> object:
+        """Machine code needs only Numba's runtime, unless it hashes strings. The compiler sets itself up if need be."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+        return None
+
     def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
         digest = hashlib.sha256(_PACKAGE_DIGEST)
         for part in _ingredients(self._py_func, set()):

@@ -16,6 +16,7 @@ def doubled(x):
     return 2 * x
 """
 PROGRAM = """
+import sys
 import numpy as np
 import helpers
 from constants import OFFSET
@@ -28,6 +29,7 @@ def answer(values):
 
 print(int(answer(np.full(4, 3, np.float32))), len(answer.stats.cache_hits))
 compiled()
+assert ("numba.np.linalg" in sys.modules) != bool(answer.stats.cache_hits), "only compiling sets up the compiler"
 """
 
 
