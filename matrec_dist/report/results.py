@@ -158,6 +158,25 @@ def split_rows(outcome: Outcome) -> Iterator[SplitRow]:
             yield SplitRow(name, mark.truth, number, "test", hashes[index], mark.label, mark.right, mark.total)
 
 
+def _splits_table(outcome: Outcome) -> bytes:
+    """Its last columns are those that the photos need to be read back as a list."""
+    photos = outcome.examples.dataset.photos
+    columns = {
+        "page": [photo.stack_page or "" for photo in photos],
+        "mask": [photo.mask or "" for photo in photos],
+        "group": [photo.group for photo in photos],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+
+    def rows() -> Iterator[list[object]]:
+        indices = (index for tested in outcome.tests for side in tested.split for index in side.tolist())
+        for row, index in zip(split_rows(outcome), indices, strict=True):
+            own = row if row.side == "test" else [*row[:5], "", "", ""]
+            yield [*own, *(cells[index] for cells in columns.values())]
+
+    return csv_bytes([*SplitRow._fields, *columns], rows())
+
+
 def tables(outcome: Outcome) -> dict[str, bytes]:
     """The run's CSV files, by name."""
     photos = outcome.examples.dataset.photos
@@ -187,10 +206,9 @@ def tables(outcome: Outcome) -> dict[str, bytes]:
     header = [*prediction_columns(outcome.examples.classes), "truth", "split"]
     if by_pixels:
         header.append("pixel_accuracy")
-    sides = (row if row.side == "test" else [*row[:5], "", "", ""] for row in split_rows(outcome))
     made = {
         "predictions.csv": csv_bytes(header + page_column, predictions()),
-        "splits.csv": csv_bytes(SplitRow._fields, sides),
+        "splits.csv": _splits_table(outcome),
     }
     if outcome.reviews is not None:
         rows = ([photos[index].name, photos[index].label, *why, *page_cell(index)] for index, why in outcome.reviews)

@@ -140,7 +140,7 @@ def _one_row_a_photo(table: Table) -> Table:
     if {"side", "truth"} <= set(table.keys):  # splits.csv predicts a label only for test photos
         renamed |= {"label": "predicted", "truth": "label"}
     keys = [renamed.get(key, key) for key in table.keys]
-    identity = [place for place, key in enumerate(keys) if key in ("path", "page")]
+    identity = [place for place, key in enumerate(keys) if key in ("path", "page", "mask")]
     firsts: dict[tuple[str, ...], tuple[int, list[str]]] = {}
     for number, cells in table.rows:
         # Every photo of a run has its labels, so a blank cell means that it has none.

@@ -1,10 +1,17 @@
 import unicodedata
+from itertools import product
+from operator import attrgetter
 
+import numpy as np
 import pytest
+import tifffile
 
+import matrec_dist
 from matrec_dist.data.layouts import any_photos, read_data_set, task_of
+from matrec_dist.data.stacks import with_pages
 from matrec_dist.errors import UsageError
 from tests.data.layouts.scenes import photo, write
+from tests.helpers import CLASSES, save, texture
 
 
 def listed(root, text, name="list.csv"):
@@ -36,6 +43,8 @@ def test_lists_as_spreadsheets_save_them(text, tmp_path):
         'file;labels\na.png;"brick;wood;"\nb.png;wood\nc.png;";"\nd.png;\n',
         "path,wood,brick,site\na.png,1,1,x\nb.png,1,0,x\nc.png,0,0,y\nd.png,,,y\n",
         "path,wood,brick\na.png,TRUE,TRUE\nb.png,TRUE,FALSE\nc.png,FALSE,FALSE\nd.png,TRUE,\n",
+        "path,wood,brick\na.png,yes,Yes\nb.png,Y,no\nc.png,N,NO\nd.png,,\n",
+        "path,wood,brick,checked\na.png,1,1,yes\nb.png,1,0,no\nc.png,0,0,yes\nd.png,,,no\n",
     ],
 )
 def test_several_labels(text, tmp_path):
@@ -43,6 +52,27 @@ def test_several_labels(text, tmp_path):
     assert (listing.task, task_of(tmp_path / "list.csv"), listing.classes) == ("labels", "labels", ["brick", "wood"])
     assert [photo.label for photo in listing.photos] == ["brick;wood", "wood", ""]
     assert [path for path, _ in listing.skipped] == [f"{tmp_path}/d.png"]
+
+
+@pytest.mark.parametrize("tick", ["x", "X", "yes", "✓", "1"])
+def test_ticks_among_blanks(tick, tmp_path):
+    listing = listed(tmp_path, f"path,wood,brick,site\na.png,{tick},,north\nb.png,,{tick},east\nc.png,,,east\n")
+    assert (listing.task, [photo.label for photo in listing.photos]) == ("label", ["wood", "brick"])
+
+
+def test_a_runs_splits_are_read_back_with_their_masks_pages_and_groups(tmp_path):
+    lines = ["path,label,mask,group"]
+    for name, seed in product(CLASSES, range(4)):
+        pages = np.stack([texture(name, 2 * seed + page) for page in range(2)])
+        tifffile.imwrite(tmp_path / f"{name}{seed}.tif", pages, photometric="rgb")
+        lines.append(f"{name}{seed}.tif,{name},mask.png,{name}-{seed}")
+    save(tmp_path / "mask.png", np.tri(96, 128, dtype=bool))
+    given = write(tmp_path / "list.csv", "\n".join(lines))
+    matrec_dist.train(given, tmp_path / "run", preset="tiny", workers=1, splits=2)
+    before, after = (with_pages(read_data_set(path).photos) for path in (given, tmp_path / "run/splits.csv"))
+    identity = attrgetter("url", "page", "label", "mask", "group")
+    assert len(after) == 24
+    assert sorted(map(identity, after)) == sorted(map(identity, before))
 
 
 def test_roboflows_one_hot_export(tmp_path):
