@@ -13,7 +13,7 @@ from matrec_dist import files
 from matrec_dist.data.layouts import any_photos
 from matrec_dist.data.photos import Photo, Skipped
 from matrec_dist.data.sources import ArrayPhoto, BytesPhoto, Source
-from matrec_dist.data.stacks import pages_of_each
+from matrec_dist.data.stacks import pages_by_place, spliced
 from matrec_dist.data.video import EVERY
 from matrec_dist.errors import MatrecError, UsageError
 
@@ -24,7 +24,7 @@ Masks = Input | Iterable[Input | None] | None
 
 @dataclass(frozen=True)
 class Given:
-    """A caller's inputs, once folders and lists have been read. It serves as the inputs of `read_inputs` again."""
+    """A caller's inputs, once folders and lists have been read."""
 
     sources: list[Source]  #: with one for each page of a stack, and each frame that is used
     ruled_out: list[Skipped]  #: the files that a folder's layout already rules out
@@ -33,16 +33,16 @@ class Given:
     @property
     def columns(self) -> list[str]:
         """The names in ``rows``, in order."""
-        return list(dict.fromkeys(name for row in self.rows for name in row))
+        return list(dict.fromkeys(chain.from_iterable(self.rows)))
 
 
-def sources(inputs: Inputs | Given, masks: Masks = None, every: float = EVERY) -> tuple[list[Source], list[Skipped]]:
+def sources(inputs: Inputs, masks: Masks = None, every: float = EVERY) -> tuple[list[Source], list[Skipped]]:
     """The ``sources`` and the ``ruled_out`` of `read_inputs`."""
     given = read_inputs(inputs, masks, every)
     return given.sources, given.ruled_out
 
 
-def read_inputs(inputs: Inputs | Given, masks: Masks = None, every: float = EVERY) -> Given:
+def read_inputs(inputs: Inputs, masks: Masks = None, every: float = EVERY) -> Given:
     """The sources that a caller's inputs stand for.
 
     Parameters
@@ -58,8 +58,6 @@ def read_inputs(inputs: Inputs | Given, masks: Masks = None, every: float = EVER
     -------
     Given
     """
-    if isinstance(inputs, Given):
-        return inputs
     rows: list[dict[str, str]] = []
     found: list[Source] = []
     ruled_out: list[Skipped] = []
@@ -78,9 +76,9 @@ def read_inputs(inputs: Inputs | Given, masks: Masks = None, every: float = EVER
         if len(given) != len(found):
             raise UsageError(f"there are {len(found)} photos but {len(given)} masks; give one for each")
         found = [_masked(source, mask) for source, mask in zip(found, given, strict=True)]
-    expanded = pages_of_each(found, every)
-    shared_rows = [row for row, pages in zip(rows, expanded, strict=True) for _ in pages]
-    return Given(list(chain.from_iterable(expanded)), ruled_out, shared_rows)
+    pages = pages_by_place(found, every)
+    shared_rows = {place: [rows[place]] * len(own) for place, own in pages.items()}
+    return Given(spliced(found, pages), ruled_out, spliced(rows, shared_rows))
 
 
 def _is_path(item: object) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar, cast
 
-from matrec_dist.api.inputs import Given, Input, Inputs, Masks
+from matrec_dist.api.inputs import Input, Inputs, Masks
 from matrec_dist.api.session import Where
 from matrec_dist.data.reader import Reader
 from matrec_dist.errors import MatrecError
@@ -82,7 +82,7 @@ def _read_again(url: str, recipe: Recipe, reader: Reader, stamp: str) -> Model:
     return model
 
 
-def as_they_come(inputs: Inputs | Given, masks: Masks, where: Where) -> Iterator[tuple[Inputs | Given, Masks]]:
+def as_they_come(inputs: Inputs, masks: Masks, where: Where) -> Iterator[tuple[Inputs, Masks]]:
     """Inputs and their masks, in the portions that are answered together.
 
     An iterator, such as a camera's frames, is read an item at a time, so that each answer comes before the next

@@ -1,10 +1,10 @@
 """`load`, and predicting with what it returns."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from math import isnan
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from matrec_dist import files
 from matrec_dist.aliases import Setting
@@ -12,18 +12,20 @@ from matrec_dist.api.inputs import Given, Inputs, Masks, check_confidence, read_
 from matrec_dist.api.models import Loaded, as_they_come, gathered
 from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
-from matrec_dist.data.places import Place
 from matrec_dist.data.sources import Source
 from matrec_dist.data.video import EVERY
 from matrec_dist.errors import UNKNOWN, NoEvidence, UnreadablePhoto
 from matrec_dist.execution.runner import batch_size
-from matrec_dist.model.evidence import Answer
+from matrec_dist.model.evidence import Evidence
 from matrec_dist.model.model import Model
 from matrec_dist.model.saving import open_model
 from matrec_dist.settings.options import validated
 from matrec_dist.settings.schema import Reading
 from matrec_dist.store import model_file
 from matrec_dist.tasks.base import label_text
+
+T = TypeVar("T")
+Listed = tuple[Source, dict[str, str]]  #: a photo, and its row in the list that named it
 
 
 @dataclass(frozen=True)
@@ -71,19 +73,51 @@ class Prediction:
     columns: dict[str, str] = field(default_factory=dict)
 
 
-class _Finding(NamedTuple):
-    """What a worker sends back about one photo."""
+class Policy(NamedTuple):
+    """When a photo's label is ``unknown``. The fields are as for `Classifier.stream`."""
 
-    answer: Answer
-    place: Place | None
-    notes: tuple[str, ...]
+    min_confidence: float = 0
+    always_answer: bool = False
 
 
-def _findings(model: Model, batch: Sequence[Source]) -> list[_Finding | UnreadablePhoto]:
-    return [
-        evidence.problem or _Finding(evidence.answer, evidence.place, evidence.notes)
-        for evidence in model.examine(batch)
-    ]
+def _prediction(model: Model, policy: Policy, source: Source, row: dict[str, str], evidence: Evidence) -> Prediction:
+    about = partial(Prediction, source.name, page=source.stack_page, time=source.time, columns=row)
+    if evidence.problem:
+        unreadable = not isinstance(evidence.problem, NoEvidence)
+        return about(UNKNOWN, problem=source.problem(evidence.problem), unreadable=unreadable)
+    latitude, longitude = evidence.place or (None, None)
+    turned_away = evidence.unknown and not policy.always_answer
+    unsure = evidence.confidence < policy.min_confidence
+    return about(
+        UNKNOWN if turned_away or unsure else label_text(model.classes, evidence.chosen),
+        evidence.confidence,
+        dict(zip(model.classes, evidence.probabilities.tolist(), strict=True)),
+        novelty=None if isnan(evidence.novelty) else evidence.novelty,
+        latitude=latitude,
+        longitude=longitude,
+    )
+
+
+def _predict_batches(
+    model: Model, policy: Policy, finish: Callable[[Prediction], T], batch: int, photos: list[Listed]
+) -> list[tuple[T, tuple[str, ...]]]:
+    """For each photo, what ``finish`` makes of its prediction, and the notes on reading it."""
+    results = []
+    for start in range(0, len(photos), batch):
+        sources, rows = zip(*photos[start : start + batch], strict=True)
+        for source, row, evidence in zip(sources, rows, model.examine(sources), strict=True):
+            prediction = _prediction(model, policy, source, row, evidence)
+            results.append((finish(prediction), () if evidence.problem else evidence.notes))
+    return results
+
+
+def ruled_out(given: Given) -> list[Prediction]:
+    """One for each file that a folder's layout shows to be unusable."""
+    return [Prediction(path, UNKNOWN, problem=reason, unreadable=True) for path, reason in given.ruled_out]
+
+
+def _as_it_is(prediction: Prediction) -> Prediction:
+    return prediction
 
 
 def usual_batch(count: int) -> int:
@@ -101,7 +135,7 @@ class Classifier(Loaded):
 
     def stream(
         self,
-        inputs: Inputs | Given,
+        inputs: Inputs,
         *,
         masks: Masks = None,
         min_confidence: float = 0,
@@ -134,46 +168,37 @@ class Classifier(Loaded):
             ``workers``, ``scheduler``, ``cluster`` and ``progress``.
         """
         check_confidence(min_confidence)
-        place = Where(**where)
+        policy, place = Policy(min_confidence, always_answer), Where(**where)
 
         def predictions() -> Iterator[Prediction]:
-            note_once = cache(place.progress.note)
             for portion, portion_masks in as_they_come(inputs, masks, place):
                 given = read_inputs(portion, portion_masks, every)
-                found = given.sources
-                yield from (
-                    Prediction(path, UNKNOWN, problem=reason, unreadable=True) for path, reason in given.ruled_out
-                )
-                with place.runner(found, self.needs()) as runner:
-                    size = batch or usual_batch(len(found))
-                    findings = runner.map_batches("predicting", self.task(_findings), found, size)
-                    for finding, source, row in zip(findings, found, given.rows, strict=True):
-                        for note in finding.notes if isinstance(finding, _Finding) else ():
-                            note_once(note)
-                        prediction = self._prediction(source, finding, min_confidence, always_answer)
-                        yield replace(prediction, page=source.stack_page, time=source.time, columns=row)
+                yield from ruled_out(given)
+                yield from self.finished(given, _as_it_is, policy, place, batch)
 
         return strictly(predictions(), strict)
 
-    def _prediction(
-        self, source: Source, finding: _Finding | UnreadablePhoto, min_confidence: float, always_answer: bool
-    ) -> Prediction:
-        if isinstance(finding, UnreadablePhoto):
-            unreadable = not isinstance(finding, NoEvidence)
-            return Prediction(source.name, UNKNOWN, problem=source.problem(finding), unreadable=unreadable)
-        answer = finding.answer
-        latitude, longitude = finding.place or (None, None)
-        turned_away = answer.unknown and not always_answer
-        unsure = answer.confidence < min_confidence
-        return Prediction(
-            source.name,
-            UNKNOWN if turned_away or unsure else label_text(self.classes, answer.chosen),
-            answer.confidence,
-            dict(zip(self.classes, answer.probabilities.tolist(), strict=True)),
-            novelty=None if isnan(answer.novelty) else answer.novelty,
-            latitude=latitude,
-            longitude=longitude,
-        )
+    def finished(
+        self,
+        given: Given,
+        finish: Callable[[Prediction], T],
+        policy: Policy,
+        where: Where,
+        batch: int | None = None,
+    ) -> Iterator[T]:
+        """What ``finish`` makes of each source's `Prediction`. Workers call it, which spares this process the work."""
+        photos = list(zip(given.sources, given.rows, strict=True))
+        batch = batch or usual_batch(len(photos))
+        task = self.task(_predict_batches, policy, finish, batch)
+        with where.runner(given.sources, self.needs()) as runner:
+            for result, photo in zip(runner.map_batches("predicting", task, photos, batch), photos, strict=True):
+                if isinstance(result, UnreadablePhoto):  # it killed its workers
+                    yield finish(_prediction(self.model, policy, *photo, Evidence(problem=result)))
+                    continue
+                finished, notes = result
+                for text in notes:
+                    where.note_once(text)
+                yield finished
 
 
 def load(

@@ -1,18 +1,19 @@
 """Labelling every pixel with a loaded segmentation model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain, groupby
 
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.aliases import Setting
+from matrec_dist.aliases import Json, Setting
 from matrec_dist.api import runs
-from matrec_dist.api.inputs import Given, Inputs, Masks, check_confidence, sources, strictly
+from matrec_dist.api.inputs import Inputs, Masks, check_confidence, sources, strictly
 from matrec_dist.api.models import Loaded, as_they_come, gathered
+from matrec_dist.api.resuming import Journal
 from matrec_dist.api.session import Where
 from matrec_dist.data import video
 from matrec_dist.data.photos import Photo
@@ -20,7 +21,7 @@ from matrec_dist.data.sources import Source
 from matrec_dist.errors import UnreadablePhoto, UsageError
 from matrec_dist.execution.runner import Runner, batch_size
 from matrec_dist.maps import tasks
-from matrec_dist.maps.folder import results_in
+from matrec_dist.maps.folder import Results, results_in
 from matrec_dist.maps.labelling import Options, Plan, plan_for
 from matrec_dist.maps.large import label_large
 from matrec_dist.maps.objects import Region, Ruler, parse_pixel_size
@@ -29,6 +30,7 @@ from matrec_dist.measuring.regions import regions
 from matrec_dist.model.scale import Choice, Scale, UnclearScale
 
 AHEAD = 64  # batches, whose results may hold every pixel's label
+MOST_A_PART = 256  # photos in a part of the journal; each may have a frame's overlay and many rows
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,7 @@ class Segmenter(Loaded):
             iterator, such as a camera's frames, is answered an item at a time.
         output
             A folder that workers write the files to. The results then hold no pixels, so memory stays bounded.
+            A call that was stopped, and is repeated, labels only the photos that are left.
         masks
             One for each photo.
         min_confidence
@@ -134,16 +137,15 @@ class Segmenter(Loaded):
             raise UsageError(f"--scale is native or fit, not {scale!r}")
         size = None if pixel_size is None else parse_pixel_size(pixel_size)
         options, place = Options(scale, size, min_confidence, probabilities), Where(**where)
-        note_once = cache(place.progress.note)
 
-        def segmentations(portion: Inputs | Given, portion_masks: Masks) -> Iterator[Segmentation]:
+        def segmentations(portion: Inputs, portion_masks: Masks) -> Iterator[Segmentation]:
             found, ruled_out = sources(portion, portion_masks, every)
             url = self._output_url(output, found) if output else None
             problems = (Segmentation(path, problem=reason) for path, reason in ruled_out)
-            return chain(strictly(problems, strict), self._label(found, url, options, place, note_once, strict))
+            return chain(strictly(problems, strict), self._label(found, url, options, place, strict))
 
         portions = as_they_come(gathered(inputs) if output else inputs, masks, place)
-        return chain.from_iterable(segmentations(*portion) for portion in portions)
+        return (one for portion in portions for one in segmentations(*portion))
 
     def _output_url(self, output: files.Location, found: Sequence[Source]) -> str:
         url = files.absolute(output)
@@ -155,15 +157,9 @@ class Segmenter(Loaded):
         return url
 
     def _label(
-        self,
-        found: Sequence[Source],
-        url: str | None,
-        options: Options,
-        place: Where,
-        note: Callable[[str], None],
-        strict: bool,
+        self, found: Sequence[Source], url: str | None, options: Options, place: Where, strict: bool
     ) -> Iterator[Segmentation]:
-        needs, folder = self.needs(), None
+        needs, folder, note = self.needs(), None, place.note_once
         jobs = self._jobs(found, options)
         with ExitStack() as stack:
             if url:
@@ -173,13 +169,32 @@ class Segmenter(Loaded):
                 jobs = [replace(job, destination=destination, extras=extras) for job, destination, extras in places]
                 needs.write.append(url)
             runner = stack.enter_context(place.runner(found, needs))
-            for job, result in zip(jobs, self._results(runner, jobs, options), strict=True):
+
+            def label(numbers: Iterable[int]) -> Iterator[Result | UnreadablePhoto]:
+                return self._results(runner, [jobs[number] for number in numbers], options)
+
+            results = self._journal(folder, jobs, options).results(label, note) if folder else label(range(len(jobs)))
+            for job, result in zip(jobs, results, strict=True):
                 if isinstance(result, Result):
                     for text in result.notes:
                         note(text)
                     if folder:
                         folder.add(job, result)
                 yield from strictly(iter([self._segmentation(job.source, result)]), strict)
+
+    def _journal(self, folder: Results, jobs: list[Job], options: Options) -> Journal[Result | UnreadablePhoto, Json]:
+        def asked(places: slice) -> object:
+            own = [(repr(job.destination), job.extras, repr(job.scale), job.large) for job in jobs[places]]
+            return self.model.stamp, repr(options), own
+
+        def record(result: Result | UnreadablePhoto) -> Json | None:
+            return result.record() if isinstance(result, Result) else None
+
+        def restore(place: int, saved: Json) -> Result | None:
+            result = Result.restored(saved)
+            return result if folder.has_files(jobs[place], result) else None
+
+        return Journal(folder.journal_url, [job.source for job in jobs], asked, record, restore, MOST_A_PART)
 
     def _jobs(self, found: Sequence[Source], options: Options) -> list[Job]:
         large = tasks.LARGE if len(found) < tasks.MANY else tasks.LARGE_AMONG_MANY

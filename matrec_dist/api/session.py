@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
+from functools import cache
 from importlib import import_module
 
 from matrec_dist import files
@@ -54,6 +55,7 @@ class Where:
         self.spec: Spec | None = Local(kind="local", workers=self.workers) if self.workers else None
         if self.cluster:
             self.spec = read_spec(self.cluster, self.workers)
+        self.note_once = cache(self.progress.note)
 
     @staticmethod
     def taken_from(options: dict[str, Setting]) -> "Where":

@@ -2,14 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from matrec_dist.cli.terminal import say
-
-if TYPE_CHECKING:
-    from matrec_dist.report.photo_table import Row
 
 SUFFIXES = {"csv": (".csv",), "json": (".json",), "geojson": (".geojson", ".json"), "html": (".html", ".htm")}
 SUFFIXES["parquet"] = (".parquet", ".pq")
@@ -42,13 +39,10 @@ def destination(url: str | None, drafts_in: str | None = None) -> Iterator[IO[by
             yield stream
 
 
-def write_table(stream: IO[bytes], form: str, columns: Sequence[str], rows: Iterable["Row"]) -> None:
-    """Write a row for each photo, as ``csv`` or ``geojson``."""
-    from matrec_dist.report import photo_table
+def write_table(stream: IO[bytes], form: str, columns: Mapping[str, type], lines: Iterable[str]) -> None:
+    """`photo_table.write_lines`, with a note of the rows that have no place on a map."""
+    from matrec_dist.report.photo_table import write_lines
 
-    if form == "csv":
-        photo_table.write_as_csv(stream, columns, rows)
-        return
-    unplaced = photo_table.write_as_geojson(stream, rows)
+    unplaced = write_lines(stream, form, columns, lines)
     if unplaced:
         say(f"note: {unplaced} photos have no latitude and longitude, and so no geometry")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from itertools import chain
+from typing import IO, TYPE_CHECKING, TypeVar
 
 import click
 
@@ -16,13 +17,13 @@ from matrec_dist.errors import MatrecError, UsageError
 
 if TYPE_CHECKING:
     from matrec_dist.aliases import Json
-    from matrec_dist.api.prediction import Classifier, Prediction
+    from matrec_dist.api.prediction import Classifier
+    from matrec_dist.api.prediction_table import Entry
     from matrec_dist.api.segmenting import Segmentation
-    from matrec_dist.report.photo_table import Cell
 
 FORMS = ("csv", "geojson", "parquet")
 every = click.option("--every", type=float, metavar="SECONDS", help="Between a video's frames; 0 is all.  [default: 1]")
-Result = TypeVar("Result", "Prediction", "Segmentation")
+Result = TypeVar("Result", "Entry", "Segmentation")
 
 
 def readable(results: Iterable[Result]) -> Iterator[Result]:
@@ -110,33 +111,38 @@ def export(model: str, output: str, network: str | None) -> None:
 def _write_rows(
     classifier: Classifier, paths: tuple[str, ...], output: str | None, on_screen: bool, keywords: Json
 ) -> None:
-    from matrec_dist.api.inputs import read_inputs
-    from matrec_dist.api.prediction_table import PredictionTable
-    from matrec_dist.api.resuming import journal
+    from matrec_dist.api.inputs import check_confidence, read_inputs, strictly
+    from matrec_dist.api.prediction import Policy, ruled_out
+    from matrec_dist.api.prediction_table import PredictionTable, journal_folder, resumable_entries
+    from matrec_dist.api.session import Where
     from matrec_dist.data.video import EVERY
-    from matrec_dist.report.photo_table import write_as_parquet
 
-    masks = keywords.pop("masks")
+    policy = Policy(keywords.get("min_confidence", 0), keywords["always_answer"])
+    check_confidence(policy.min_confidence)
+    where, masks, strict = Where.taken_from(keywords), keywords["masks"], keywords.get("strict", False)
     form = format_of(output, FORMS)
     url = output_file(output, form, inputs=[classifier.url, masks, *paths])
-    given = read_inputs(paths, masks, keywords.pop("every", EVERY))
-    table = PredictionTable(classifier.classes, given)
+    given = read_inputs(paths, masks, keywords.get("every", EVERY))
+    table = PredictionTable(classifier.classes, given, form, printable if on_screen else str)
+
+    def lines(entries: Iterator[Entry]) -> Iterator[str]:
+        all_entries = chain(map(table.entry, ruled_out(given)), entries)
+        return (entry.line for entry in readable(strictly(all_entries, strict)))
+
     if url is None:
-        columns = table.columns
-        rows = map(table.row, readable(classifier.stream(given, **keywords)))
-        if on_screen:
-            columns = list(map(printable, columns))
-            rows = map(_printable_row, rows)
+        entries = classifier.finished(given, table.entry, policy, where)
         with destination(None) as stream:
-            write_table(stream, form, columns, rows)
+            write_table(stream, form, table.columns, _flushing(stream, lines(entries)))
         return
-    with journal(url, classifier, given, keywords) as kept, destination(url, kept.folder) as stream:
-        rows = map(table.row, readable(kept.predictions()))
-        if form == "parquet":
-            write_as_parquet(stream, table.types, rows)
-        else:
-            write_table(stream, form, table.columns, rows)
+    with (
+        resumable_entries(url, classifier, given, table, policy, where) as entries,
+        destination(url, journal_folder(url)) as stream,
+    ):
+        write_table(stream, form, table.columns, lines(entries))
 
 
-def _printable_row(row: dict[str, Cell]) -> dict[str, Cell]:
-    return {printable(name): printable(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+def _flushing(stream: IO[bytes], lines: Iterable[str]) -> Iterator[str]:
+    """The same lines, each of which is seen as soon as it has been written."""
+    for line in lines:
+        yield line
+        stream.flush()

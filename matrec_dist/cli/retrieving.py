@@ -58,6 +58,7 @@ def index(output: str, day_first: bool | None, **given: object) -> None:
 @options.network
 def find(form: str | None, output: str | None, like: str | None, day_first: bool | None, **given: object) -> None:
     """Find photos by material, by example or by text; or, with no query, list them all."""
+    from matrec_dist.report.photo_table import line_of
     from matrec_dist.retrieval.matches import COLUMNS
 
     form = _format_of(form, output)
@@ -74,7 +75,8 @@ def find(form: str | None, output: str | None, like: str | None, day_first: bool
         elif form == "json":
             stream.write(json.dumps(found, indent=1).encode() + b"\n")
         else:
-            write_table(stream, form, list(found[0] if found else COLUMNS), found)
+            columns = dict.fromkeys(found[0] if found else COLUMNS, str)
+            write_table(stream, form, columns, (line_of(form, row) for row in found))
 
 
 def _named(row: Json) -> str:

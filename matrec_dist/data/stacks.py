@@ -1,11 +1,11 @@
 """A source for each page of a stack, and for some frames of a video."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import IO, TypeVar
+from typing import IO, TypeGuard, TypeVar, cast
 
 from matrec_dist import files
 from matrec_dist.data import formats, video
@@ -14,6 +14,7 @@ from matrec_dist.data.photos import Photo, open_file
 from matrec_dist.data.sources import BytesPhoto, Source
 from matrec_dist.errors import UnreadablePhoto
 
+T = TypeVar("T")
 S = TypeVar("S", bound=Source)
 _REQUESTS_AT_ONCE = 32
 
@@ -23,35 +24,50 @@ def with_pages(sources: Sequence[S], every: float = video.EVERY) -> list[S]:
 
     No pixels are decoded.
     """
-    return [page for pages in pages_of_each(sources, every) for page in pages]
+    return spliced(sources, pages_by_place(sources, every))
 
 
-def pages_of_each(sources: Sequence[S], every: float) -> list[list[S]]:
-    """`with_pages`, with a list for each source."""
+def pages_by_place(sources: Sequence[S], every: float) -> dict[int, list[S]]:
+    """The pages of each stack and the frames of each video, by its place among the sources, in order."""
     video.check_every(every)
-    places = [place for place, source in enumerate(sources) if _may_be_stack(source)]
+    places = [place for place, source in enumerate(sources) if _may_be_stack(source) or _is_video(source)]
     candidates = [sources[place] for place in places]
     if any(isinstance(source, Photo) and files.is_remote(source.url) for source in candidates):
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            counts = dict(zip(places, pool.map(_page_count, candidates), strict=True))
+            counts = list(pool.map(_page_count, candidates))
     else:
-        counts = dict(zip(places, map(_page_count, candidates), strict=True))
-    found = []
-    for place, source in enumerate(sources):
-        count = counts.get(place, 1)
-        if count == 1:
-            found.append(_frames(source, every) or [source])
-        else:
-            found.append([replace(source, page=page) for page in range(1, count + 1)])
+        counts = list(map(_page_count, candidates))
+    found = {}
+    for place, source, count in zip(places, candidates, counts, strict=True):
+        if count != 1:
+            found[place] = [replace(source, page=page) for page in range(1, count + 1)]
+        elif frames := _frames(source, every):
+            found[place] = frames
     return found
+
+
+def spliced(items: Sequence[T], replacements: Mapping[int, Sequence[T]]) -> list[T]:
+    """The items, with several in place of some. The places must be in order."""
+    joined: list[T] = []
+    start = 0
+    for place, several in replacements.items():
+        joined += items[start:place]
+        joined += several
+        start = place + 1
+    joined += items[start:]
+    return joined
+
+
+def _is_video(source: Source) -> TypeGuard[Photo]:
+    return isinstance(source, Photo) and not source.page and video.is_video(source.url)
 
 
 def _frames(source: S, every: float) -> list[S]:
     """None for what is not a whole video, or cannot be opened; the latter is named when it is read."""
-    if isinstance(source, Photo) and not source.page and video.is_video(source.url):
+    if _is_video(source):
         with suppress(UnreadablePhoto), open_file(source.url, listed=bool(source.stamp)):
             chosen = video.chosen_frames(source.url, source.stamp, every)
-            return [replace(source, page=page, time=time) for page, time in chosen]
+            return [cast("S", replace(source, page=page, time=time)) for page, time in chosen]
     return []
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from types import SimpleNamespace
-from typing import IO, Any
+from typing import Any
 
 from matrec_dist import files
 from matrec_dist.errors import UsageError
@@ -173,11 +173,3 @@ def csv_line(row: Iterable[object]) -> bytes:
 def csv_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
     """A whole CSV file."""
     return csv_line(header) + b"".join(_csv_lines(rows))
-
-
-def write_csv(stream: IO[bytes], header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Stream the rows as they come."""
-    stream.write(csv_line(header))
-    for line in _csv_lines(rows):
-        stream.write(line)
-        stream.flush()

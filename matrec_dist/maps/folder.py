@@ -10,6 +10,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from typing import IO
 
 import cv2
@@ -21,7 +22,7 @@ from matrec_dist.data.tables import csv_bytes, csv_line, read_table
 from matrec_dist.errors import MatrecError, UsageError
 from matrec_dist.learners.segmenter import VOID
 from matrec_dist.maps import large, objects
-from matrec_dist.maps.names import WORKING, names_of
+from matrec_dist.maps.names import JOURNAL, WORKING, names_of
 from matrec_dist.maps.tasks import Job, Result
 from matrec_dist.maps.writing import Destination, remove_working_files
 from matrec_dist.model.model import Model
@@ -38,6 +39,8 @@ class Results:
     ----------
     destinations
         For each photo.
+    journal_url
+        A folder for the results so far, which goes once the tables are whole.
     """
 
     def __init__(
@@ -45,6 +48,7 @@ class Results:
     ) -> None:
         self._folder, self._classes = folder, model.classes
         self.destinations = [Destination(folder.url, names) for names in names_of(photos)]
+        self.journal_url = folder.path(f"{WORKING}/{JOURNAL}")
         made_from: dict[str, str] = {}
         self._times: dict[str, list[float]] = {}
         for photo, destination in zip(photos, self.destinations, strict=True):
@@ -54,10 +58,12 @@ class Results:
         earlier = self._earlier_shares(made_from)
         folder.reserve_for_photos(made_from)
         folder.reserve(TABLES)
+        self._reserved, self._probabilities = list(made_from), probabilities
 
         used = {name for photo in photos for name in _extras(photo)} | {name for _, own in earlier for name in own}
         self._extras = [name for name in EXTRAS if name in used]
-        self._shares, self._objects, legend = stack.enter_context(files.replacing(*map(folder.path, TABLES)))
+        tables = files.replacing(*map(folder.path, TABLES), drafts_in=folder.path(f"{WORKING}/drafts"))
+        self._shares, self._objects, legend = stack.enter_context(tables)
         self._video = stack.enter_context(ExitStack())
         self._video_name = ""
         self._add_frame: Callable[[bytes], None] = lambda jpeg: None
@@ -85,6 +91,20 @@ class Results:
                 self._add_frame = self._video.enter_context(_overlay_video(job.destination, self._times[name]))
                 self._video_name = name
             self._add_frame(result.frame)
+
+    def has_files(self, job: Job, result: Result) -> bool:
+        """Whether all the files that an earlier command wrote for a photo are still there."""
+        assert job.destination is not None
+        names = job.destination.names
+        if self._probabilities and self._present.isdisjoint(names.probabilities(tiff=tiff) for tiff in (False, True)):
+            return False
+        has_overlay = bool(result.frame) or names.overlay in self._present
+        has_rows = all(files.exists(rows) for rows in result.rows if isinstance(rows, str))
+        return result.labels_file in self._present and has_overlay and has_rows
+
+    @cached_property
+    def _present(self) -> set[str]:
+        return set(self._folder.present(self._reserved))
 
     def _cells(self, extras: Mapping[str, str]) -> list[str]:
         return [extras.get(name, "") for name in self._extras]
@@ -138,7 +158,7 @@ def results_in(
             yield results
         done = {large.tiles_folder(destination) for destination in results.destinations}
         for entry in files.entries(folder.path(WORKING)):
-            if entry.url in done or entry.name in ("rows", "drafts"):
+            if entry.url in done or entry.name in (JOURNAL, "rows", "drafts"):
                 remove_working_files(entry.url)
         if not files.is_remote(folder.url):
             with suppress(OSError):  # there is none, or it holds the tiles of a picture that another command began

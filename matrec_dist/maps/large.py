@@ -130,7 +130,7 @@ def label_large(runner: Runner, loaded: ModelTasks, options: Options, job: Job, 
     counts = sum((kept.read(tile, "counts") for tile in plan.tiles), np.zeros(256, np.int64))
     inside = sum(int(kept.read(tile, "inside")) for tile in plan.tiles)
     row_format = job.row_format(model, plan, options)
-    result = Result(shares_of(model, counts, inside), plan.notes, row_format.ruler)
+    result = Result(shares_of(model, counts, inside), plan.notes)
     result.rows = _measure(runner, kept, destination, row_format)
 
     result.labels_file = destination.write_labels(model, KeptPlane(kept, "labels"), plan.header)

@@ -9,6 +9,7 @@ from matrec_dist.data import formats
 from matrec_dist.data.photos import Photo
 
 WORKING = ".tiles"  #: the folder of what is not finished
+JOURNAL = "journal"  #: in that folder: what the tables and videos will hold of the photos that are done
 
 
 class Names(NamedTuple):

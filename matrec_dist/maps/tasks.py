@@ -1,5 +1,6 @@
 """The task that labels one picture, measures it and writes its files."""
 
+import base64
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from itertools import chain
 
 import numpy as np
 
+from matrec_dist.aliases import Json
 from matrec_dist.data.rasters import PIXELS_AT_ONCE, turned
 from matrec_dist.data.sources import Source
 from matrec_dist.errors import NoEvidence, UnreadablePhoto
@@ -48,12 +50,26 @@ class Result:
 
     shares: list[float]  #: each class's, of the pixels inside the mask
     notes: tuple[str, ...]
-    ruler: Ruler
+    ruler: Ruler = field(default_factory=Ruler)  #: for measuring ``labels``
     labels: np.ndarray | None = None
     probabilities: np.ndarray | None = None
     labels_file: str = ""
     rows: list[bytes | str] = field(default_factory=list)  #: of ``objects.csv``; see `Destination.keep_rows`
     frame: bytes = b""  #: a video frame's overlay, as a JPEG
+
+    def record(self) -> Json:
+        """What the tables and videos need of a picture whose files are written, as JSON can hold it."""
+        rows = [{"url": some} if isinstance(some, str) else {"text": some.decode()} for some in self.rows]
+        frame = base64.b64encode(self.frame).decode()
+        return {"shares": self.shares, "notes": self.notes, "labels": self.labels_file, "rows": rows, "frame": frame}
+
+    @staticmethod
+    def restored(record: Json) -> "Result":
+        """The result whose `record` this is."""
+        result = Result(record["shares"], tuple(record["notes"]), labels_file=record["labels"])
+        result.rows = [some["url"] if "url" in some else some["text"].encode() for some in record["rows"]]
+        result.frame = base64.b64decode(record["frame"])
+        return result
 
 
 def shares_of(model: Model, counts: np.ndarray, inside: int) -> list[float]:
@@ -86,13 +102,13 @@ def _label(model: Model, options: Options, job: Job) -> Result | Plan:
     del picture  # and its decoded pixels with it
 
     row_format = job.row_format(model, plan, options)
-    result = Result(shares_of(model, class_counts(canvas.labels), canvas.inside), plan.notes, row_format.ruler)
+    result = Result(shares_of(model, class_counts(canvas.labels), canvas.inside), plan.notes)
     if job.destination:
         _write(model, plan, job.destination, canvas, result)
         lines = chain.from_iterable(map(row_format.lines, regions(canvas.labels, row_format.ruler.spacing)))
         result.rows = [job.destination.keep_rows(lines)]
     else:
-        result.labels, result.probabilities = canvas.labels, canvas.probabilities
+        result.ruler, result.labels, result.probabilities = row_format.ruler, canvas.labels, canvas.probabilities
     return result
 
 

@@ -36,7 +36,7 @@ class Folder:
 
     def check(self, names: Iterable[str]) -> None:
         """Raise `UsageError` if any of the names is taken by an input, or by a file that matrec did not write."""
-        present = self._present(names)
+        present = self.present(names)
         guards.refuse_inputs([self.path(name) for name in present], self._inputs)
         for name in present:
             if not self.owns(name) and not signatures.is_ours(self.path(name)):
@@ -64,7 +64,7 @@ class Folder:
             For each name, the URL of its photo.
         """
         self.check(sources)
-        for name in self._present(sources):
+        for name in self.present(sources):
             earlier = self._record.get(name)
             if earlier and not guards.same_file(earlier, sources[name]):
                 raise UsageError(
@@ -81,7 +81,7 @@ class Folder:
         own = set(filter(self.owns, names))
         if not own:
             return
-        doomed = [self.path(name) for name in self._present(own)]
+        doomed = [self.path(name) for name in self.present(own)]
         guards.refuse_inputs(doomed, self._inputs)
         self.lock.confirm()
         for url in doomed:
@@ -93,7 +93,7 @@ class Folder:
         records.write(self.url, record)
         self._record = record
 
-    def _present(self, names: Iterable[str]) -> list[str]:
+    def present(self, names: Iterable[str]) -> list[str]:
         """The names that exist, from one listing of each subfolder. The disk may ignore letter case."""
         by_subfolder = defaultdict(list)
         for name in names:

@@ -3,12 +3,12 @@
 import json
 import re
 from collections import UserString
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, starmap
 from typing import IO
 
-from matrec_dist.data.tables import column_key, write_csv
+from matrec_dist.data.tables import column_key, csv_line
 
 Cell = str | int | float | None
 Row = Mapping[str, Cell]
@@ -48,9 +48,42 @@ def carried_names(listed: Iterable[str], own: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def write_as_csv(stream: IO[bytes], columns: Sequence[str], rows: Iterable[Row]) -> None:
-    """Stream the rows as they come."""
-    write_csv(stream, columns, ([_csv_cell(name, row[name]) for name in columns] for row in rows))
+def line_of(form: str, row: Row) -> str:
+    """A row as the text that `write_lines` takes. This is most of the work of writing, and can be done anywhere."""
+    if form == "csv":
+        return csv_line(starmap(_csv_cell, row.items())).decode()
+    if form == "parquet":
+        return json.dumps([_parquet_cell(value) for value in row.values()])
+    return json.dumps({"type": "Feature", "geometry": _point(row), "properties": row})
+
+
+def write_lines(stream: IO[bytes], form: str, columns: Mapping[str, type], lines: Iterable[str]) -> int:
+    """Stream a table.
+
+    Parameters
+    ----------
+    stream
+        Where it goes.
+    form
+        ``csv``, ``geojson`` or ``parquet``.
+    columns
+        The rows' names, in order. Parquet also needs each one's type: ``str``, ``int`` or ``float``.
+    lines
+        Each row's, from `line_of`.
+
+    Returns
+    -------
+    int
+        How many rows of a GeoJSON file have no geometry.
+    """
+    if form == "geojson":
+        return _write_geojson(stream, lines)
+    if form == "parquet":
+        _write_parquet(stream, columns, lines)
+    else:
+        stream.write(csv_line(columns))
+        stream.writelines(line.encode() for line in lines)
+    return 0
 
 
 def _csv_cell(column: str, value: Cell) -> object:
@@ -62,36 +95,29 @@ def _csv_cell(column: str, value: Cell) -> object:
     return value
 
 
-def write_as_parquet(stream: IO[bytes], columns: Mapping[str, type], rows: Iterable[Row]) -> None:
-    """Stream the rows a group at a time. ``columns`` gives each one's type: ``str``, ``int`` or ``float``."""
+def _write_parquet(stream: IO[bytes], columns: Mapping[str, type], lines: Iterable[str]) -> None:
     import pyarrow
     import pyarrow.parquet
 
     types = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64()}
     schema = pyarrow.schema([(name, types[kind]) for name, kind in columns.items()], {"written_by": "matrec"})
-    remaining = iter(rows)
+    remaining = iter(lines)
     with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
         while group := list(islice(remaining, 1 + ROW_GROUP_CELLS // len(columns))):
-            values = [[_parquet_cell(row[name], kind) for row in group] for name, kind in columns.items()]
+            rows = json.loads(f"[{','.join(group)}]")
+            values = list(zip(*rows, strict=True))
             writer.write_table(pyarrow.table(values, schema=schema))
 
 
-def _parquet_cell(value: Cell, kind: type) -> Cell:
+def _parquet_cell(value: Cell) -> Cell:
     """Parquet's text is UTF-8, which a file's name need not be."""
     if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode() if kind is str else None
+        return value.encode(errors="backslashreplace").decode()
     return value
 
 
-def write_as_geojson(stream: IO[bytes], rows: Iterable[Row]) -> int:
-    """Stream a point for each row, with the row as its properties.
-
-    A photo with no place of its own gets the one that the input list gave it, or else no geometry.
-
-    Returns
-    -------
-    int
-        How many rows have no geometry.
+def _write_geojson(stream: IO[bytes], lines: Iterable[str]) -> int:
+    """A point for each row, with the row as its properties.
 
     References
     ----------
@@ -100,17 +126,16 @@ def write_as_geojson(stream: IO[bytes], rows: Iterable[Row]) -> int:
     stream.write(b'{"type": "FeatureCollection", "generator": "matrec", "features": [')
     separator = b"\n"
     unplaced = 0
-    for row in rows:
-        point = _point(row)
-        unplaced += point is None
-        feature = {"type": "Feature", "geometry": point, "properties": row}
-        stream.write(separator + json.dumps(feature).encode())
+    for line in lines:
+        unplaced += line.startswith('{"type": "Feature", "geometry": null')
+        stream.write(separator + line.encode())
         separator = b",\n"
     stream.write(b"\n]}\n")
     return unplaced
 
 
 def _point(row: Row) -> dict[str, object] | None:
+    """A photo with no place of its own gets the one that the input list gave it, or else no geometry."""
     cells = {column_key(name): str(value).replace(",", ".") for name, value in row.items()}
     for names in (PLACE, ("input_latitude", "input_longitude"), ("lat", "lon")):
         with suppress(KeyError, ValueError):

@@ -2,13 +2,16 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 
 import pyarrow.parquet
 import pytest
 
 import matrec_dist
-from matrec_dist.api import resuming
+from matrec_dist.api import prediction_table, resuming
 from matrec_dist.api.inputs import read_inputs
+from matrec_dist.api.prediction import Policy
+from matrec_dist.api.session import Where
 from tests.helpers import MATREC, Counting, matrec, rows, save, texture
 
 
@@ -17,7 +20,7 @@ def test_a_killed_predict_resumes_to_the_same_table_and_leaves_nothing_behind(se
     matrec(*arguments, tmp_path / "whole.csv")
     dying = """
 import os, signal
-from matrec_dist.api import resuming
+from matrec_dist.api import prediction_table, resuming
 from matrec_dist.cli import main
 
 def save_and_die(journal, start, predictions, save=resuming.Journal._save):
@@ -25,7 +28,7 @@ def save_and_die(journal, start, predictions, save=resuming.Journal._save):
     if start == 32:
         os.kill(os.getpid(), signal.SIGKILL)
 
-resuming.Journal._save, resuming.SAVE_EVERY, resuming.MOST_A_PART = save_and_die, (99, 99), 24
+resuming.Journal._save, resuming.SAVE_EVERY, prediction_table.MOST_A_PART = save_and_die, (99, 99), 72
 main()
 """
     command = [MATREC[0], "-c", dying, *arguments, tmp_path / "out.csv"]
@@ -41,20 +44,25 @@ def test_saved_answers_count_only_while_nothing_behind_them_changes(
     change, opened, searched, photos, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(resuming, "SAVE_EVERY", (99, 99))
-    monkeypatch.setattr(resuming, "MOST_A_PART", 24)
+    monkeypatch.setattr(prediction_table, "MOST_A_PART", 72)
     data, model = shutil.copytree(photos, tmp_path / "data"), matrec_dist.load(searched)
     (data / "bands/00.png").write_bytes(b"not a photo")  # the second, which is tried again, and fills a batch of 8
 
-    def predictions(**options):
-        return list(resuming.Journal(str(tmp_path / "out.csv"), model, read_inputs(data), options).predictions())
+    def entries(policy, progress):
+        given = read_inputs(data)
+        table, where = prediction_table.PredictionTable(model.classes, given, "csv"), Where(progress=progress)
+        resumable = prediction_table.resumable_entries(str(tmp_path / "out.csv"), model, given, table, policy, where)
+        with suppress(KeyboardInterrupt), resumable as found:
+            found = list(found)
+            raise KeyboardInterrupt
+        assert found == list(map(table.entry, model.predict(data, **policy._asdict())))
 
-    predictions()
-    options = {"min_confidence": 1.0} if change == "option" else {}
+    entries(Policy(), Counting())
     if change == "photo":
         save(data / "grain/0.png", texture("grain", 99))
     if change == "torn part":
         (tmp_path / ".out.csv.resume/16.zip").write_bytes(b"PK")
-    assert predictions(progress=(seen := Counting()), **options) == model.predict(data, **options)
+    entries(Policy(min_confidence=1.0 if change == "option" else 0), seen := Counting())
     assert seen.totals["predicting"] == opened
 
 

@@ -1,4 +1,6 @@
+from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -7,10 +9,12 @@ import tifffile
 from PIL import Image
 
 import matrec_dist
+from matrec_dist.api import resuming
 from matrec_dist.data.places import PixelSize
+from matrec_dist.maps import writing
 from matrec_dist.maps.objects import parse_pixel_size
 from matrec_dist.report import pictures
-from tests.helpers import CLASSES, matrec, mosaic, rows, save, texture, write_video
+from tests.helpers import CLASSES, Counting, matrec, mosaic, rows, save, texture, write_video
 
 
 def described(model, **changes):
@@ -95,6 +99,44 @@ def test_a_video_gets_rows_and_an_overlay_video(model, tmp_path):
     overlay = cv2.VideoCapture(str(tmp_path / "out/overlays/walk.mp4"))
     assert (overlay.get(cv2.CAP_PROP_FRAME_COUNT), overlay.get(cv2.CAP_PROP_FPS)) == (6, 2)
     assert overlay.read()[1].shape[0] > 96
+
+
+@pytest.mark.parametrize(
+    ("change", "labelled"), [("nothing", 4), ("photo", 8), ("lost file", 5), ("option", 10), ("other command", 10)]
+)
+def test_a_stopped_command_labels_only_what_is_left(change, labelled, model, tmp_path, monkeypatch):
+    """It stops in the middle of a video. One file never opens, and is tried again."""
+    monkeypatch.setattr(resuming, "SAVE_EVERY", (0, 0))
+    monkeypatch.setattr(writing, "FEW_BYTES", 300)  # so that some rows lie in working files
+    data, out = tmp_path / "data", tmp_path / "out"
+    for seed in range(4):
+        save(data / f"{seed}.png", mosaic(seed)[0])
+    (data / "4.png").write_bytes(b"no photo")
+    write_video(data / "walk.mp4", [mosaic(seed)[0] for seed in range(5)])
+    options = {"every": 0, "probabilities": True}
+
+    def stop_after(count, **other):
+        with closing(model.stream(data, output=out, **options, **other)) as results:
+            list(islice(results, count))
+
+    stop_after(7)
+    if change == "photo":
+        save(data / "2.png", mosaic(9)[0])
+    if change == "lost file":
+        (out / "probabilities/1.npy").unlink()
+    if change == "option":
+        options["min_confidence"] = 0.9
+    if change == "other command":  # which writes over a photo's files, and saves nothing of its own
+        monkeypatch.setattr(resuming, "SAVE_EVERY", (99, 99))
+        stop_after(1, min_confidence=0.9)
+    resumed = model.predict(data, output=out, progress=(seen := Counting()), **options)
+    assert seen.totals["labelling"] == labelled
+    assert resumed == model.predict(data, output=tmp_path / "whole", **options)
+    assert contents(out) == contents(tmp_path / "whole")
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def test_a_cameras_frames_are_answered_as_they_come(model):
