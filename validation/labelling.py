@@ -42,7 +42,7 @@ class Simulation:
         with working(Where(), listing.photos, store, needs_of([branch]), strict=True, training=False) as work:
             dataset = scan(work, listing)
             places = vectors.encode(work, dataset, [vectors.Column(branch.key, branch, key=branch.key)]).complete()
-            self.vectors = work.store.read(branch.key, [places[branch.key][key] for key in dataset.keys])
+            self.vectors = work.store.read(branch.key, places[branch.key])
         self.truth = dataset.labels
         self.names = [f"type_{number}" for number in range(len(dataset.classes))]
         self.blocks = blocks_of([branch], [self.vectors.shape[1:]])

@@ -58,7 +58,7 @@ def novelties(model: Model, photos: list[Photo], out: Path) -> np.ndarray:
         dataset = scan(work, Listing(photos))
         column = vectors.keyed(work.store, vectors.Column(branch.key, branch))
         places = vectors.encode(work, dataset, [column]).complete()[column.key]
-        batch = [Evidence(vectors=[v]) for v in work.store.read(column.key, [places[key] for key in dataset.keys])]
+        batch = [Evidence(vectors=[v]) for v in work.store.read(column.key, places)]
     apply_stages(model.stages[1:], batch)
     return np.array([evidence.novelty for evidence in batch])
 

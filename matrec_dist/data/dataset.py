@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from matrec_dist.data import brightness, duplicates
-from matrec_dist.data.photos import Photo, Skipped
+from matrec_dist.data.photos import Photo, Scanned, Skipped
 from matrec_dist.data.reader import DEFAULT_READER, Reader
 from matrec_dist.files import digest
 
@@ -24,6 +24,7 @@ class Dataset:
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     known_classes: list[str] | None = None  #: a model's, where the photos may lack some
+    records: np.ndarray | None = None  #: for each photo, the URL of the stored file that holds its survey
 
     def __len__(self) -> int:
         return len(self.photos)
@@ -36,11 +37,24 @@ class Dataset:
     @cached_property
     def keys(self) -> list[str]:
         """What each photo's results are stored under: its content, and the range if it has more than 8 bits."""
-        keys, reader = self.surveys["key"].astype(str).tolist(), self.reader
-        for index in np.flatnonzero(self.surveys["deep"]).tolist() if reader.range else ():
-            ranged = digest(keys[index], reader.range, reader.range_given)
-            keys[index] = keys[index][:_PHOTO_DIGITS] + ranged[_PHOTO_DIGITS:]
+        return self.keys_of(slice(None))
+
+    def keys_of(self, photos: np.ndarray | slice) -> list[str]:
+        """The `keys` of some photos."""
+        keys, reader = _texts(self.surveys["key"][photos]), self.reader
+        for place in np.flatnonzero(self.surveys["deep"][photos]).tolist() if reader.range else ():
+            ranged = digest(keys[place], reader.range, reader.range_given)
+            keys[place] = keys[place][:_PHOTO_DIGITS] + ranged[_PHOTO_DIGITS:]
         return keys
+
+    def as_scanned(self, indices: np.ndarray) -> list[Photo]:
+        """Some photos that check, whenever they are decoded, that they have not changed since their scan."""
+        photos = [self.photos[index] for index in indices.tolist()]
+        if self.records is None:
+            return photos
+        digests = zip(*(_texts(self.surveys[name][indices]) for name in ("file", "mask", "labels")), strict=True)
+        scans = map(Scanned, digests, self.records[indices])
+        return [replace(photo, scanned=scanned) for photo, scanned in zip(photos, scans, strict=True)]
 
     def fitted_reader(self, train: np.ndarray) -> Reader:
         """The reader, with the range of those photos unless it has one already."""
@@ -86,8 +100,10 @@ class Dataset:
     def take(self, indices: Sequence[int] | np.ndarray) -> "Dataset":
         """Some of the photos, in that order."""
         indices = np.asarray(indices, np.int64)
-        photos = [self.photos[index] for index in indices]
-        return Dataset(photos, self.surveys[indices], list(self.skipped), list(self.notes), self.known_classes)
+        photos = [self.photos[index] for index in indices.tolist()]
+        records = None if self.records is None else self.records[indices]
+        surveys = self.surveys.take(indices)
+        return Dataset(photos, surveys, list(self.skipped), list(self.notes), self.known_classes, records)
 
     def in_content_order(self) -> "Dataset":
         """Renaming, moving or losslessly converting the files then changes no result."""
@@ -97,13 +113,15 @@ class Dataset:
         """The other photos, with these named among the skipped."""
         if not reasons:
             return self
-        rest = self.take([index for index in range(len(self)) if index not in reasons])
+        rest = self.take(np.delete(np.arange(len(self)), list(reasons)))
         for index, reason in reasons.items():
             rest.skipped.append(Skipped(self.photos[index].name, self.photos[index].problem(reason)))
         return rest
 
     def without_keys(self, reasons: dict[str, str]) -> "Dataset":
         """`without`, for photos that are given by their keys."""
+        if not reasons:
+            return self
         by_photo = {key[:_PHOTO_DIGITS]: reason for key, reason in reasons.items()}
         photos = (key[:_PHOTO_DIGITS] for key in self.keys)
         return self.without({index: by_photo[photo] for index, photo in enumerate(photos) if photo in by_photo})
@@ -169,6 +187,10 @@ class Dataset:
     def leaks(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """The test photos that have a copy, a lookalike or a member of their group among the training ones."""
         return test[np.isin(self.relatives[test], self.relatives[train])]
+
+
+def _texts(digests: np.ndarray) -> list[str]:
+    return list(map(bytes.decode, digests.tolist()))
 
 
 def sets(ids: np.ndarray) -> list[np.ndarray]:

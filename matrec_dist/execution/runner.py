@@ -8,10 +8,9 @@ import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice, takewhile
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from itertools import accumulate, islice, pairwise, takewhile
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from matrec_dist.errors import MatrecError, UnreadablePhoto
 from matrec_dist.execution import versions
@@ -24,8 +23,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 R = TypeVar("R")
+T_co = TypeVar("T_co", covariant=True)
 WAVE = 8192  # photos in one graph, which keeps graphs small
-AHEAD = 2048  # batches submitted but not yet read, which keeps the scheduler's memory flat
+AHEAD = 4096  # tasks submitted but not yet read, which keeps the scheduler's memory flat
+MOST_JOINED = 4  # batches in one task
+JOINED_EVERY = 25_000  # items, for each batch that a task may hold
+TAPER = 384  # tasks of each size at a job's end: half as many again as the workers that it is to keep busy
 CHECK_EVERY = 2.0  # seconds of waiting, after which the cluster is asked whether workers can still come
 
 
@@ -34,9 +37,30 @@ def batch_size(count: int, most: int = 64) -> int:
     return max(min(4, most), min(most, count // 32))
 
 
-@dataclass(frozen=True)
-class _Submitted(Generic[T]):
-    batch: list[T]
+def task_sizes(count: int, size: int) -> list[int]:
+    """The items in each task, of ``count`` in batches of ``size``.
+
+    Each task costs the driver and the scheduler milliseconds, so a large job joins its batches. It joins ever
+    fewer towards its end, so that the workers finish together.
+    """
+    most = min(MOST_JOINED, max(1, count // JOINED_EVERY))
+    sizes = []
+    while count:
+        batches = min(most, math.ceil(count / (TAPER * size)))
+        sizes.append(min(count, batches * size))
+        count -= sizes[-1]
+    return sizes
+
+
+class Items(Protocol[T_co]):
+    """A list, or anything that makes a run of its items when they are about to be sent."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, run: slice, /) -> Sequence[T_co]: ...
+
+
+class _Submitted(NamedTuple):
+    run: slice  #: of the items
     future: Future
 
 
@@ -65,7 +89,7 @@ class Runner:
         return self._connect()
 
     def map_batches(
-        self, stage: str, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int = AHEAD
+        self, stage: str, function: Callable[[list[T]], list[R]], items: Items[T], size: int, ahead: int = AHEAD
     ) -> Iterator[R | UnreadablePhoto]:
         """Apply a function to batches of items.
 
@@ -76,9 +100,10 @@ class Runner:
         function
             From a batch to one result for each of its items.
         items, size
-            The items, and how many make a batch.
+            The items, and how many make a batch. In a large job the function gets a few joined; see `task_sizes`.
         ahead
-            How many batches may be done before their results are read. Lower it where results are large.
+            How many tasks may be done before their results are read. Lower it where results are large; no batches
+            are then joined.
 
         Yields
         ------
@@ -87,11 +112,11 @@ class Runner:
         return self._reported(stage, len(items), self._here_or_on_workers(function, items, size, ahead))
 
     def start_batches(
-        self, stage: str, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int
+        self, stage: str, function: Callable[[list[T]], list[R]], items: Items[T], size: int
     ) -> Iterator[R | UnreadablePhoto]:
         """`map_batches`, but the workers begin at once. Whatever is `run` before the results are read goes first."""
         batches = self._on_workers(function, items, size, AHEAD)
-        if items:
+        if len(items):
             next(batches)
         return self._reported(stage, len(items), batches)
 
@@ -142,7 +167,7 @@ class Runner:
         self.timings[stage] += time.perf_counter() - began
 
     def _here_or_on_workers(
-        self, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int
+        self, function: Callable[[list[T]], list[R]], items: Items[T], size: int, ahead: int
     ) -> Iterator[Sequence[R | UnreadablePhoto]]:
         done = 0
         quickest = math.inf
@@ -157,34 +182,35 @@ class Runner:
             if done > size and seconds_left > self._patience:
                 self._patience = 0
         if done < len(items):
-            yield from self._on_workers(function, items[done:], size, ahead)
+            yield from self._on_workers(function, items, size, ahead, done)
 
     def _on_workers(
-        self, function: Callable[[list[T]], list[R]], items: Sequence[T], size: int, ahead: int
+        self, function: Callable[[list[T]], list[R]], items: Items[T], size: int, ahead: int, done: int = 0
     ) -> Iterator[Sequence[R | UnreadablePhoto]]:
-        """Each batch's results. Before any wait it yields an empty list, where `start_batches` leaves off."""
+        """Each task's results. Before any wait it yields an empty list, where `start_batches` leaves off."""
         task = self._seal(function)
-        wave = max(1, min(256, ahead, WAVE // size))
-        starts = range(0, len(items), size)
-        pending: deque[_Submitted[T]] = deque()
-        for first in range(0, len(starts), wave):
-            batches = [list(items[start : start + size]) for start in starts[first : first + wave]]
-            pending.extend(self._submit_bag(task, batches, first))
+        left = len(items) - done
+        sizes = task_sizes(left, size) if ahead >= AHEAD else [size] * math.ceil(left / size)
+        runs = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=done))]
+        wave = max(1, min(256, ahead, WAVE // sizes[0]))
+        pending: deque[_Submitted] = deque()
+        for first in range(0, len(runs), wave):
+            pending.extend(self._submit_bag(task, items, runs[first : first + wave], first))
             while len(pending) > ahead:
                 yield []
-                yield from self._next_results(task, pending, wave)
+                yield from self._next_results(task, items, pending, wave)
         yield []
         while pending:
-            yield from self._next_results(task, pending, wave)
+            yield from self._next_results(task, items, pending, wave)
 
-    def _submit_bag(self, task: Sealed, batches: list[list[T]], first: int) -> list[_Submitted[T]]:
+    def _submit_bag(self, task: Sealed, items: Items[T], runs: list[slice], first: int) -> list[_Submitted]:
         import dask.bag
 
-        bag = dask.bag.from_sequence([Sealed(batch) for batch in batches], partition_size=1)
+        bag = dask.bag.from_sequence([Sealed(list(items[run])) for run in runs], partition_size=1)
         futures = self.cluster.client.compute(bag.map(task).to_delayed(), priority=partial(in_order, first))
-        return [_Submitted(batch, future) for batch, future in zip(batches, futures, strict=True)]
+        return list(map(_Submitted, runs, futures))
 
-    def _next_results(self, task: Sealed, pending: deque[_Submitted[T]], most: int) -> list[list[Any]]:
+    def _next_results(self, task: Sealed, items: Items[T], pending: deque[_Submitted], most: int) -> list[list[Any]]:
         """Take the first pending batch's results and, in the same message, those of finished ones behind it."""
         from distributed import KilledWorker
 
@@ -195,7 +221,7 @@ class Runner:
         except KilledWorker:
             if len(ready) > 1:
                 return []  # the next call finds which of them it was
-            partitions = [[[self._alone(task, item) for item in pending[0].batch]]]
+            partitions = [[[self._alone(task, item) for item in items[pending[0].run]]]]
         for _ in ready:
             pending.popleft()
         return [results for [results] in partitions]

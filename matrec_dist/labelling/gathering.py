@@ -90,15 +90,15 @@ class Gatherer:
             self._columns = self._columns or self._plan_columns(work, dataset)
             places, failures = vectors.encode(work, dataset, self._columns)
             dataset = dataset.without_keys(failures)
+            encoded = {column: own[own.present] for column, own in places.items()}
         id_of = {identity(self.photos[id]): id for id in ids}
         for start in range(0, len(dataset), READ_TOGETHER):
-            keys, photos = dataset.keys[start : start + READ_TOGETHER], dataset.photos[start : start + READ_TOGETHER]
-            columns = [column.key for column in self._columns]
-            stored = [work.store.read(column, [places[column][key] for key in keys]) for column in columns]
-            kept.append(self._examine([id_of[identity(photo)] for photo in photos], stored))
+            run = slice(start, start + READ_TOGETHER)
+            stored = [work.store.read(column.key, encoded[column.key][run]) for column in self._columns]
+            kept.append(self._examine([id_of[identity(photo)] for photo in dataset.photos[run]], stored))
 
         self._portions += kept
-        self.scanned |= {id_of[identity(photo)]: photo for photo in dataset.photos}
+        self.scanned |= {id_of[identity(photo)]: photo for photo in dataset.as_scanned(np.arange(len(dataset)))}
         reasons = dict(dataset.skipped)
         for id in (id for id in ids if id not in self.scanned):
             name = self.photos[id].name

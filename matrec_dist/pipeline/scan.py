@@ -9,7 +9,7 @@ import numpy as np
 from matrec_dist.data import survey
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing
-from matrec_dist.data.photos import READER_VERSION, Photo, Scanned
+from matrec_dist.data.photos import READER_VERSION, Photo, Skipped
 from matrec_dist.data.reader import DEFAULT_READER, Reader
 from matrec_dist.data.stacks import with_pages
 from matrec_dist.errors import UnreadablePhoto
@@ -17,12 +17,11 @@ from matrec_dist.execution.runner import Runner, batch_size, each
 from matrec_dist.features.image import Image
 from matrec_dist.files import digest
 from matrec_dist.pipeline import copies
-from matrec_dist.pipeline.work import Row, Values, Work
+from matrec_dist.pipeline.work import Rows, Values, Work
 from matrec_dist.store.store import Store
 
 COLUMN = digest("survey", survey.VERSION, READER_VERSION)
 _BATCH = 256
-_MOST_BATCHES = 1024  # beyond which they grow, since a scan is quick and each task costs the driver time
 
 
 def scan(
@@ -46,28 +45,22 @@ def scan(
     Returns
     -------
     Dataset
-        The photos that open, in the listing's order. Each checks, whenever it is decoded, that it has not changed.
+        The photos that open, in the listing's order.
     """
     for skipped in listing.skipped:
         work.failed(*skipped)
-    rows = [Row(_row_key(photo), photo) for photo in listed_sources(listing, reader)]
+    photos = listed_sources(listing, reader)
+    rows = Rows(list(map(_row_key, photos)), lambda positions: [photos[index] for index in positions.tolist()])
     column = COLUMN if looks else digest(COLUMN, "without looks")
-    task = partial(_survey, work.store, copies.MOST / len(rows) if copy else 0) if looks else each(_without_look)
-    places, failures = work.fill_together(
-        "scanning", [column], rows, task, most=max(_BATCH, len(rows) // _MOST_BATCHES)
-    )
+    task = partial(_survey, work.store, copies.MOST / len(photos) if copy else 0) if looks else each(_without_look)
+    places, failures = work.fill_together("scanning", [column], rows, task, _BATCH)
 
-    failed = {index: failures[row.key] for index, row in enumerate(rows) if row.key in failures}
-    dataset = _dataset(listing, [row.photo for row in rows], np.zeros(len(rows), survey.SURVEY)).without(failed)
-    stored = [places[column][row.key] for row in rows if row.key not in failures]
+    opened = places[column].present
+    failed = {index: failures[rows.keys[index]] for index in np.flatnonzero(~opened).tolist()}
+    stored = places[column][opened]
     surveys = np.frombuffer(work.store.read(column, stored), survey.SURVEY)
-    digests = zip(*(surveys[name].astype(str).tolist() for name in ("file", "mask", "labels")), strict=True)
-    records = {segment: work.store.path(segment) for segment in {place.segment for place in stored}}
-    photos = [
-        replace(photo, scanned=Scanned(own, records[place.segment]))
-        for photo, own, place in zip(dataset.photos, digests, stored, strict=True)
-    ]
-    dataset = replace(dataset, photos=photos, surveys=surveys)
+    records = np.array([work.store.path(segment) for segment in stored.segments], object)[stored.layout[:, 0]]
+    dataset = replace(_dataset(listing, photos, failed, surveys), records=records)
     return copies.attach(work, dataset) if copy else dataset
 
 
@@ -86,13 +79,15 @@ def listed_sources(listing: Listing, reader: Reader) -> list[Photo]:
 def surveyed(listing: Listing, photos: list[Photo], results: Sequence[np.ndarray | UnreadablePhoto]) -> Dataset:
     """The data set of those photos whose result is a survey."""
     failures = {index: str(result) for index, result in enumerate(results) if isinstance(result, UnreadablePhoto)}
-    blank = np.zeros(1, survey.SURVEY)
-    records = [result if isinstance(result, np.ndarray) else blank for result in results]
-    return _dataset(listing, photos, np.concatenate([blank[:0], *records])).without(failures)
+    records = [result for result in results if isinstance(result, np.ndarray)]
+    return _dataset(listing, photos, failures, np.concatenate([np.zeros(0, survey.SURVEY), *records]))
 
 
-def _dataset(listing: Listing, photos: list[Photo], surveys: np.ndarray) -> Dataset:
-    return Dataset(photos, surveys, list(listing.skipped), list(listing.notes))
+def _dataset(listing: Listing, photos: list[Photo], failures: dict[int, str], surveys: np.ndarray) -> Dataset:
+    """``surveys`` are those of the photos that did not fail."""
+    opened = [photo for index, photo in enumerate(photos) if index not in failures]
+    skipped = [Skipped(photos[index].name, photos[index].problem(reason)) for index, reason in failures.items()]
+    return Dataset(opened, surveys, listing.skipped + skipped, list(listing.notes))
 
 
 def _survey(store: Store, copied: float, photos: list[Photo]) -> Sequence[Values]:

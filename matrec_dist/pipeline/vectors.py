@@ -44,7 +44,7 @@ def plan_column(dataset: Dataset, branch: Branch, train: np.ndarray, seed: int) 
         return Column(branch.key, branch)
     sampled = train[balanced_subset(dataset.labels[train], branch.sample_images)].tolist()
     labels = dataset.labels[sampled].tolist() if branch.coder.uses_labels else None
-    source = digest(branch.key, seed, [dataset.keys[index] for index in sampled], labels)
+    source = digest(branch.key, seed, dataset.keys_of(np.array(sampled)), labels)
     return Column(source, branch, tuple(sampled))
 
 
@@ -62,13 +62,15 @@ def fit_dictionaries(work: Work, dataset: Dataset, columns: Sequence[Column], se
         sample_keys[column.source] = digest("sample", column.branch.descriptor_key, count, seed)
         draws[sample_keys[column.source]] = _Draw(column.branch, count)
     # Splits overlap in many ways. Drawing every sample from all their photos keeps the batches whole.
-    everyone = rows_of(dataset, list(dict.fromkeys(index for column in missing for index in column.sampled_photos)))
-    places = work.fill("sampling", dict.fromkeys(draws, everyone), partial(_draw, draws, seed), 16).complete()
+    sampled = dict.fromkeys(index for column in missing for index in column.sampled_photos)
+    positions = {index: position for position, index in enumerate(sampled)}
+    rows = rows_of(dataset, list(positions))
+    places = work.fill("sampling", list(draws), rows, partial(_draw, draws, seed), 16).complete()
 
     tasks = {}
     for column in sorted(missing, key=lambda column: -column.branch.words):  # the slowest first
         key, photos = sample_keys[column.source], list(column.sampled_photos)
-        sample = StoredRows(key, [places[key][dataset.keys[index]] for index in photos])
+        sample = StoredRows(key, places[key][np.array([positions[index] for index in photos])])
         tasks[column.source] = partial(_fit, work.store, column.branch, sample, dataset.labels[photos], seed)
     work.records("fitting dictionaries", "dictionaries", tasks)
 
@@ -123,13 +125,13 @@ def _content_key(branch: str, arrays: Arrays) -> str:
 def encode(work: Work, dataset: Dataset, columns: Sequence[Column], photos: np.ndarray | None = None) -> Filled:
     """Make sure that the store has the vector of each of the ``photos``, or of all, in each `keyed` column."""
     by_key = _by_key(columns)
-    return work.fill("encoding", dict.fromkeys(by_key, rows_of(dataset, photos)), partial(_encode, work.store, by_key))
+    return work.fill("encoding", list(by_key), rows_of(dataset, photos), partial(_encode, work.store, by_key))
 
 
-def start_encoding(work: Work, dataset: Dataset, columns: Sequence[Column]) -> Callable[[], Filled]:
-    """`encode` every photo behind other work; see `Work.start_fill`."""
+def start_encoding(work: Work, dataset: Dataset, columns: Sequence[Column], photos: np.ndarray) -> Callable[[], Filled]:
+    """`encode` the photos behind other work; see `Work.start_fill`."""
     by_key = _by_key(columns)
-    return work.start_fill("encoding", dict.fromkeys(by_key, rows_of(dataset)), partial(_encode, work.store, by_key))
+    return work.start_fill("encoding", list(by_key), rows_of(dataset, photos), partial(_encode, work.store, by_key))
 
 
 def seconds_a_photo(work: Work, dataset: Dataset, columns: Sequence[Column], photos: np.ndarray) -> list[float]:
@@ -137,10 +139,9 @@ def seconds_a_photo(work: Work, dataset: Dataset, columns: Sequence[Column], pho
 
     The store's own times will not do. Features share steps, such as finding edges, and the first to ask pays.
     """
-    rows = rows_of(dataset, photos)
     keys = [column.key for column in columns]
-    key = digest("seconds a photo", keys, [row.key for row in rows])
-    task = partial(_time, work.store, _by_key(columns), [row.photo for row in rows], keys)
+    key = digest("seconds a photo", keys, dataset.keys_of(photos))
+    task = partial(_time, work.store, _by_key(columns), dataset.as_scanned(photos), keys)
     work.records("timing the features", "scores", {key: task})
     return work.store.get("scores", key)[1]["medians"].tolist()
 

@@ -1,10 +1,12 @@
 """Doing only what the store lacks: rows of tables, and records."""
 
 import time
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, compress, count
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,8 @@ from matrec_dist.execution.runner import Runner, batch_size
 from matrec_dist.files import digest
 from matrec_dist.store.archive import Arrays
 from matrec_dist.store.lease import Lease
-from matrec_dist.store.store import Kind, RowAddress, Store
+from matrec_dist.store.places import ABSENT, Places, RowAddress
+from matrec_dist.store.store import Kind, Store
 
 READ_AT_ONCE = 4096  # rows, by one task
 
@@ -28,11 +31,11 @@ Compute = Callable[[list[Photo], list[str]], tuple[Sequence[Values], Sequence[fl
 ComputeAll = Callable[[list[Photo]], Sequence[Values]]
 
 
-class Row(NamedTuple):
-    """A photo, and the key under which its results are stored."""
+class Rows(NamedTuple):
+    """Photos, and the keys under which their results are stored."""
 
-    key: str
-    photo: Photo
+    keys: Sequence[str]
+    photos: Callable[[np.ndarray], list[Photo]]  #: those at some positions, as they are to be sent to a worker
 
 
 class StoredRows(NamedTuple):
@@ -53,10 +56,10 @@ class PhotosFailed(MatrecError):
 class Filled(NamedTuple):
     """The outcome of `Work.fill`."""
 
-    places: dict[str, dict[str, RowAddress]]  #: by column and then by row
-    failures: dict[str, str]  #: by row
+    places: dict[str, Places]  #: by column, in the order of the rows; a row that failed is absent
+    failures: dict[str, str]  #: by the row's key
 
-    def complete(self) -> dict[str, dict[str, RowAddress]]:
+    def complete(self) -> dict[str, Places]:
         """The places. Raises `PhotosFailed` unless every row has one."""
         if self.failures:
             raise PhotosFailed(self.failures)
@@ -68,11 +71,55 @@ _Lacking = tuple[str, Photo, tuple[str, ...]]  #: a row's key and photo, and the
 _Written = tuple[str, int]  #: a `RowAddress`
 
 
-def rows_of(dataset: Dataset, photos: Sequence[int] | np.ndarray | None = None) -> list[Row]:
+def rows_of(dataset: Dataset, photos: Sequence[int] | np.ndarray | None = None) -> Rows:
     """The rows of some of the photos, or of all."""
     if photos is None:
-        return list(map(Row, dataset.keys, dataset.photos))
-    return [Row(dataset.keys[index], dataset.photos[index]) for index in photos]
+        return Rows(dataset.keys, dataset.as_scanned)
+    indices = np.asarray(photos, np.int64)
+    return Rows(dataset.keys_of(indices), lambda positions: dataset.as_scanned(indices[positions]))
+
+
+class _Shortfall:
+    """What the store has of some columns and rows and, as a list of `_Lacking`, the rows that it has not."""
+
+    def __init__(self, store: Store, columns: Sequence[str], rows: Rows) -> None:
+        self.rows = rows
+        #: For each row, the first with its key: a copy of a photo is not computed again.
+        self.originals = np.fromiter(map(dict[str, int]().setdefault, rows.keys, count()), np.int64, len(rows.keys))
+        located = store.locate(columns)
+        together = defaultdict(list)
+        for column in sorted(located):
+            together[id(located[column])].append(column)
+        self.groups = list(together.values())  #: of columns that are stored together
+        self.stored = [_look_up(located[group[0]], rows.keys) for group in self.groups]
+
+        lacks = np.array([~places.present for places in self.stored], bool).reshape(len(self.groups), len(rows.keys))
+        positions = np.flatnonzero(lacks.any(axis=0) & (self.originals == np.arange(len(rows.keys))))
+        #: The rows to compute. Those that lack the same columns are neighbours, so that their segments are whole.
+        self.positions = positions[np.lexsort([positions, *lacks[:, positions]])]
+        self.lacks = lacks[:, self.positions]
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, run: slice) -> list[_Lacking]:
+        positions = self.positions[run]
+        keys = [self.rows.keys[position] for position in positions.tolist()]
+        lacks = list(zip(*self.lacks[:, run].tolist(), strict=True))
+        columns = {own: tuple(chain.from_iterable(compress(self.groups, own))) for own in set(lacks)}
+        return list(zip(keys, self.rows.photos(positions), map(columns.__getitem__, lacks), strict=True))
+
+    def made_good(self, written: Places) -> dict[str, Places]:
+        """Each column's places, given where the lacking rows were written. A group's columns share theirs."""
+        places: dict[str, Places] = {}
+        for group, stored, lacked in zip(self.groups, self.stored, self.lacks, strict=True):
+            places |= dict.fromkeys(group, stored.updated(self.positions[lacked], written[lacked])[self.originals])
+        return places
+
+
+def _look_up(addresses: Mapping[str, RowAddress], keys: Sequence[str]) -> Places:
+    found = {position: addresses[key] for position, key in enumerate(keys) if key in addresses} if addresses else {}
+    return Places.absent(len(keys)).updated(np.fromiter(found, np.int64), Places.of(list(found.values())))
 
 
 @dataclass
@@ -84,87 +131,65 @@ class Work:
     runner: Runner
     strict: bool = False
 
-    def fill(self, stage: str, wanted: Mapping[str, Sequence[Row]], compute: Compute, most: int = 64) -> Filled:
-        """Make sure that each column has its rows. A photo is opened once, for all that it lacks.
+    def fill(self, stage: str, columns: Sequence[str], rows: Rows, compute: Compute, most: int = 64) -> Filled:
+        """Make sure that each column has the rows. A photo is opened once, for all that it lacks.
 
         Parameters
         ----------
         stage
             The name under which progress is shown.
-        wanted
-            The rows of each column, by its key.
+        columns
+            Their keys.
+        rows
+            The photos.
         compute
             Runs on the workers.
         most
             Photos in a batch.
         """
-        places, jobs = self._survey_store(wanted)
-        task = partial(_fill, self.store, compute)
-        return self._filled(places, jobs, self.runner.map_batches(stage, task, jobs, batch_size(len(jobs), most)))
+        lacking, task = self._shortfall(columns, rows), partial(_fill, self.store, compute)
+        return self._filled(lacking, self.runner.map_batches(stage, task, lacking, batch_size(len(lacking), most)))
 
-    def start_fill(self, stage: str, wanted: Mapping[str, Sequence[Row]], compute: Compute) -> Callable[[], Filled]:
+    def start_fill(
+        self, stage: str, columns: Sequence[str], rows: Rows, compute: Compute, most: int = 64
+    ) -> Callable[[], Filled]:
         """`fill`, with whatever time the workers have to spare until the function that this returns is called."""
-        places, jobs = self._survey_store(wanted)
-        task = partial(_fill, self.store, compute)
-        return partial(self._filled, places, jobs, self.runner.start_batches(stage, task, jobs, batch_size(len(jobs))))
+        lacking, task = self._shortfall(columns, rows), partial(_fill, self.store, compute)
+        results = self.runner.start_batches(stage, task, lacking, batch_size(len(lacking), most))
+        return partial(self._filled, lacking, results)
 
-    def _survey_store(
-        self, wanted: Mapping[str, Sequence[Row]]
-    ) -> tuple[dict[str, dict[str, RowAddress]], list[_Lacking]]:
-        """The places of the rows that are stored, and the rows that are not.
+    def _shortfall(self, columns: Sequence[str], rows: Rows) -> _Shortfall:
+        self.lease.claim(columns)
+        return _Shortfall(self.store, columns, rows)
 
-        Columns that are wanted for the same rows, and are stored together, go on sharing one dictionary of places.
-        """
-        self.lease.claim(wanted)
-        located = self.store.locate(wanted)
-        together = defaultdict(list)
-        for column in sorted(wanted):
-            together[id(wanted[column]), id(located[column])].append(column)
-        places: dict[str, dict[str, RowAddress]] = {}
-        lacking: dict[str, _Lacking] = {}
-        for group in together.values():
-            columns = tuple(group)
-            stored = dict(located[columns[0]])
-            places |= dict.fromkeys(columns, stored)
-            for key, photo in wanted[columns[0]]:
-                if key not in stored:
-                    _, first_photo, earlier = lacking.get(key, (key, photo, ()))
-                    if columns[0] not in earlier:  # a copy of a photo has its key
-                        lacking[key] = key, first_photo, earlier + columns
-        alike = defaultdict(list)
-        for key, (_, _, columns) in lacking.items():
-            alike[columns].append(lacking[key])
-        return places, [job for members in alike.values() for job in members]
-
-    def _filled(
-        self,
-        places: dict[str, dict[str, RowAddress]],
-        jobs: list[_Lacking],
-        results: Iterator[_Written | UnreadablePhoto],
-    ) -> Filled:
+    def _filled(self, lacking: _Shortfall, results: Iterator[_Written | UnreadablePhoto]) -> Filled:
         failures = {}
-        for result, (key, photo, columns) in zip(results, jobs, strict=True):
+        segments: dict[str, int] = {}
+        layout = array("i")
+        for number, result in enumerate(results):
             if isinstance(result, UnreadablePhoto):
+                [(key, photo, _)] = lacking[number : number + 1]
                 self.failed(photo.name, str(result))
                 failures[key] = str(result)
+                layout.extend((ABSENT, ABSENT))
             else:
-                place = RowAddress(*result)
-                for column in columns:
-                    places[column][key] = place
-        return Filled(places, failures)
+                layout.append(segments.setdefault(result[0], len(segments)))
+                layout.append(result[1])
+        written = Places(list(segments), np.array(layout, np.int32).reshape(-1, 2))
+        return Filled(lacking.made_good(written), failures)
 
     def fill_together(
-        self, stage: str, columns: Sequence[str], rows: Sequence[Row], compute: ComputeAll, most: int = 64
+        self, stage: str, columns: Sequence[str], rows: Rows, compute: ComputeAll, most: int = 64
     ) -> Filled:
-        """`fill`, for columns that have the same rows and can only be computed all at once."""
-        return self.fill(stage, dict.fromkeys(columns, rows), partial(_picking, compute, list(columns)), most)
+        """`fill`, for columns that can only be computed all at once."""
+        return self.fill(stage, columns, rows, partial(_picking, compute, list(columns)), most)
 
     def stored_rows(
-        self, stage: str, columns: Sequence[str], rows: Sequence[Row], compute: ComputeAll, most: int = 64
+        self, stage: str, columns: Sequence[str], rows: Rows, compute: ComputeAll, most: int = 64
     ) -> list[StoredRows]:
         """`fill_together`, for a step that cannot do without any row. Raises `PhotosFailed`."""
         places = self.fill_together(stage, columns, rows, compute, most).complete()
-        return [StoredRows(column, [places[column][row.key] for row in rows]) for column in columns]
+        return [StoredRows(column, places[column]) for column in columns]
 
     def read(
         self, columns: Sequence[str], places: Sequence[RowAddress], verify: Sequence[str] = ()
@@ -221,18 +246,18 @@ def _picking(
 
 def _fill(store: Store, compute: Compute, jobs: list[_Lacking]) -> list[_Written | UnreadablePhoto]:
     """One batch's task: a segment for each set of columns that its rows lack."""
-    alike = defaultdict(list)
+    alike: dict[tuple[str, ...], dict[str, Photo]] = defaultdict(dict)
     for key, photo, columns in jobs:
-        alike[columns].append(Row(key, photo))
+        alike[columns][key] = photo
     results: dict[str, _Written | UnreadablePhoto] = {}
-    for columns, rows in alike.items():
-        computed, seconds = compute([row.photo for row in rows], list(columns))
+    for columns, photos in alike.items():
+        computed, seconds = compute(list(photos.values()), list(columns))
         good = {}
-        for row, values in zip(rows, computed, strict=True):
+        for key, values in zip(photos, computed, strict=True):
             if isinstance(values, UnreadablePhoto):
-                results[row.key] = values
+                results[key] = values
             else:
-                good[row.key] = values
+                good[key] = values
         if good:
             arrays = {name: [values[number] for values in good.values()] for number, name in enumerate(columns)}
             segment = store.append(list(good), arrays, dict(zip(columns, seconds, strict=True)))

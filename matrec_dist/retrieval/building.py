@@ -87,14 +87,12 @@ def build(
     if not len(dataset):
         example = f" ({dataset.skipped[0].path}: {dataset.skipped[0].reason})" if dataset.skipped else ""
         raise MatrecError(f"no photo could be read{example}")
-    own = [places[columns["label"]][key] for key in dataset.keys]
+    own = places[columns["label"]][places[columns["label"]].present]
     kept = ("relevancy", "area", "label", "probabilities")
     values = work.read([columns[part] for part in kept], own, verify=[columns["vector"], columns["map"]])
     arrays = _photo_arrays(dataset, collection) | dict(zip(kept, values, strict=True))
-    segments = list(dict.fromkeys(place.segment for place in own))
-    numbers = {segment: number for number, segment in enumerate(segments)}
-    arrays["places"] = np.array([(numbers[segment], row) for segment, row in own], np.int32)
-    layout = {"columns": columns, "segments": segments, "input_columns": collection.listing.columns}
+    arrays["places"] = own.layout
+    layout = {"columns": columns, "segments": own.segments, "input_columns": collection.listing.columns}
     return Catalogue(url, attributes | layout, arrays), dataset.skipped
 
 

@@ -12,7 +12,8 @@ from matrec_dist.errors import UNKNOWN, DamagedFile, MatrecError, UsageError
 from matrec_dist.settings.names import unknown
 from matrec_dist.store import archive
 from matrec_dist.store.archive import Arrays, Attributes
-from matrec_dist.store.store import RowAddress, Store
+from matrec_dist.store.places import Places
+from matrec_dist.store.store import Store
 
 FORMAT = 1
 NAME, STORE = "catalogue.zip", "store.zarr"
@@ -111,8 +112,7 @@ class Catalogue:
 
     def stored(self, part: str, photos: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         """The photos' ``vector`` or ``map``."""
-        segments = self.attributes["segments"]
-        places = [RowAddress(segments[segment], row) for segment, row in self.arrays["places"][photos].tolist()]
+        places = Places(self.attributes["segments"], self.arrays["places"][photos])
         try:
             return Store(files.join(self.url, STORE)).read_each(self.attributes["columns"][part], places)
         except DamagedFile as error:

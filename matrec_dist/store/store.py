@@ -7,13 +7,12 @@ twice is harmless.
 
 import json
 import time
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -21,19 +20,13 @@ from matrec_dist import files
 from matrec_dist.errors import DamagedFile, MatrecError, UsageError
 from matrec_dist.store import archive
 from matrec_dist.store.archive import Arrays, Attributes
+from matrec_dist.store.places import Places, RowAddress
 
 T = TypeVar("T")
 FORMAT = 1
 PATIENCE = 0.1  # seconds of waiting for segments one by one
 OPEN_AT_ONCE = 32
 Kind = Literal["dictionaries", "designs", "scores", "fits", "copies"]
-
-
-class RowAddress(NamedTuple):
-    """Where one row of a table lies."""
-
-    segment: str  #: relative to the store
-    row: int
 
 
 @dataclass(frozen=True)
@@ -180,7 +173,7 @@ class Store:
 
     def seconds(self, column: str, places: Sequence[RowAddress]) -> float:
         """The processor time that these rows took to compute, whichever run did it."""
-        counts = Counter(place.segment for place in places)
+        counts = {segment: len(positions) for segment, positions in Places.of(places).by_segment()}
 
         def share(segment: str) -> float:
             with archive.opened(self.path(segment), expected=True) as opened:
@@ -188,15 +181,15 @@ class Store:
 
         return sum(self._from_each(list(counts), share))
 
-    def _rows(self, column: str, places: Sequence[RowAddress]) -> Iterator[tuple[int, np.ndarray]]:
-        """Each row with its position among ``places``, a segment at a time."""
-        by_segment = defaultdict(list)
-        for position, (segment, row) in enumerate(places):
-            by_segment[segment].append((position, row))
+    def _rows(
+        self, column: str, places: Sequence[RowAddress]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | list[np.ndarray]]]:
+        """A segment at a time: the positions of its rows among ``places``, their numbers in it, and its values."""
+        places = Places.of(places)
+        by_segment = dict(places.by_segment())
         stored = self._from_each(list(by_segment), partial(self._column_of, column=column))
-        for pairs, values in zip(by_segment.values(), stored, strict=True):
-            for position, row in pairs:
-                yield position, values[row]
+        for positions, values in zip(by_segment.values(), stored, strict=True):
+            yield positions, places.layout[positions, 1], values
 
     def _column_of(self, segment: str, column: str) -> np.ndarray | list[np.ndarray]:
         with archive.opened(self.path(segment), expected=True) as opened:
@@ -210,19 +203,21 @@ class Store:
     def read(self, column: str, places: Sequence[RowAddress]) -> np.ndarray:
         """The rows at ``places``, in that order, where all have one shape."""
         out = np.empty((0, 0))
-        for position, values in self._rows(column, places):
+        for positions, rows, values in self._rows(column, places):
+            picked = values[rows] if isinstance(values, np.ndarray) else np.stack([values[row] for row in rows])
             if not len(out):
-                out = np.empty((len(places), *values.shape), values.dtype)
-            out[position] = values
+                out = np.empty((len(places), *picked.shape[1:]), picked.dtype)
+            out[positions] = picked
         return out
 
     def verify(self, column: str, places: Sequence[RowAddress]) -> None:
         """Raises `DamagedFile` if any of the rows fails its checksum."""
-        segments = list({place.segment for place in places})
-        for _ in self._from_each(segments, partial(self._column_of, column=column)):
+        for _ in self._rows(column, places):
             pass
 
     def read_each(self, column: str, places: Sequence[RowAddress]) -> list[np.ndarray]:
         """The rows at ``places``, in that order, whatever their shapes."""
-        found = {position: values.copy() for position, values in self._rows(column, places)}
+        found: dict[int, np.ndarray] = {}
+        for positions, rows, values in self._rows(column, places):
+            found |= {position: values[row].copy() for position, row in zip(positions.tolist(), rows, strict=True)}
         return [found[position] for position in range(len(places))]

@@ -8,13 +8,15 @@ import cv2
 import numpy as np
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from matrec_dist import heartbeat
 from matrec_dist.errors import MatrecError
 from matrec_dist.execution import local, versions
 from matrec_dist.execution.cluster import Cluster
-from matrec_dist.execution.runner import Runner
+from matrec_dist.execution.runner import Runner, task_sizes
 from matrec_dist.execution.threads import one_thread
 from matrec_dist.progress import Progress
 from tests.helpers import wait_for
@@ -35,6 +37,26 @@ def process_numbers(batch):
 def test_photos_move_to_workers_only_when_the_rest_would_take_long(patience, here, connect):
     results = list(Runner(connect, Progress(), patience).map_batches("counting", process_numbers, range(20), 2))
     assert [(item, number == os.getpid()) for item, number in results] == [(i, i < here) for i in range(20)]
+
+
+@given(st.integers(1, 2_000_000), st.sampled_from([16, 64, 256]))
+def test_tasks_are_whole_batches_and_shrink_to_one_at_the_end(count, size):
+    sizes = task_sizes(count, size)
+    assert sum(sizes) == count
+    assert sizes == sorted(sizes, reverse=True)
+    assert set(sizes[:-1]) <= ({size} if count < 50_000 else {size, 2 * size, 3 * size, 4 * size})
+    assert max(sizes[-256:]) <= size
+
+
+def with_batch_length(batch):
+    return [(item, len(batch)) for item in batch]
+
+
+def test_joined_batches_give_every_result_in_order(connect, monkeypatch):
+    monkeypatch.setattr("matrec_dist.execution.runner.JOINED_EVERY", 1)
+    monkeypatch.setattr("matrec_dist.execution.runner.TAPER", 2)
+    results = list(Runner(connect, Progress()).map_batches("counting", with_batch_length, range(21), 2))
+    assert results == list(enumerate([8] * 16 + [4] * 4 + [1]))
 
 
 def start_times(batch):

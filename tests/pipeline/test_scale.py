@@ -1,5 +1,6 @@
 """What shares a large data set's work out must change no answer."""
 
+import math
 import threading
 import time
 
@@ -10,13 +11,19 @@ from hypothesis import strategies as st
 
 import matrec_dist
 from matrec_dist.data import duplicates, perceptual
+from matrec_dist.data.photos import Photo
+from matrec_dist.errors import UnreadablePhoto
+from matrec_dist.execution.runner import Runner
 from matrec_dist.learners.alda import ALDA
 from matrec_dist.learners.base import Block
 from matrec_dist.learners.ridge import Ridge
 from matrec_dist.learners.svm import SVM
 from matrec_dist.pipeline import lookalikes
 from matrec_dist.pipeline.classification import experiment, parts
+from matrec_dist.pipeline.work import Rows, Work
+from matrec_dist.progress import Progress
 from matrec_dist.store import archive
+from matrec_dist.store.lease import leased
 from matrec_dist.store.store import Store
 from tests.helpers import Counting, answers
 
@@ -41,6 +48,30 @@ def test_near_pairs_are_the_same_whole_or_a_piece_at_a_time():
     pieces = [duplicates.near_pairs(hashes, hashes, [n], turns) for n in range(32) for turns in (range(4), range(4, 8))]
     assert whole == {tuple(pair) for pair in np.concatenate(pieces).tolist()}
     assert (5 * 300 + 7, 207) in whole
+
+
+def test_each_missing_value_is_computed_once_and_every_row_finds_its_own(tmp_path):
+    asked = []
+
+    def compute(photos, columns):
+        asked.extend(photo.name + column for photo in photos for column in columns)
+        values = [[np.array([ord(photo.name), ord(column)]) for column in columns] for photo in photos]
+        pairs = zip(photos, values, strict=True)
+        return [UnreadablePhoto("bad") if photo.name == "!" else own for photo, own in pairs], [0.0] * len(columns)
+
+    def rows(names):
+        return Rows(list(names), lambda positions: [Photo(names[at], names[at]) for at in positions])
+
+    store = Store(str(tmp_path / "store.zarr")).open()
+    with leased(store) as lease:
+        work = Work(store, lease, Runner(None, Progress(), math.inf))
+        work.fill("", ["X"], rows("ab"), compute)
+        work.fill("", ["Y"], rows("bc"), compute)
+        places, failures = work.fill("", ["X", "Y"], rows("da!cbd!a"), compute)
+    assert sorted(asked) == sorted(name + column for name in "abcd!" for column in "XY")
+    assert failures == {"!": "bad"}
+    for column, own in places.items():
+        assert store.read(column, own[own.present]).tolist() == [[ord(name), ord(column)] for name in "dacbda"]
 
 
 def test_segments_of_a_slow_store_are_opened_side_by_side_and_read_in_order(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,17 @@ from matrec_dist.aliases import Json
 from matrec_dist.files import digest
 from matrec_dist.pipeline.work import Work
 from matrec_dist.store.archive import Arrays
-from matrec_dist.store.store import RowAddress, Store
+from matrec_dist.store.places import Places
+from matrec_dist.store.store import Store
 
-ABSENT = -1
 CACHE_BYTES = 128 * 2**20  # of columns that a worker keeps between candidates
+
+
+class Encoded(NamedTuple):
+    """Some photos, and their places in each column."""
+
+    photos: np.ndarray
+    places: Mapping[str, Places]
 
 
 @dataclass(frozen=True)
@@ -28,12 +36,7 @@ class RowIndex:
 
     @staticmethod
     def write(
-        work: Work,
-        targets: np.ndarray,
-        strata: np.ndarray,
-        roles: np.ndarray,
-        keys: Sequence[str],
-        places: Mapping[str, Mapping[str, RowAddress]],
+        work: Work, targets: np.ndarray, strata: np.ndarray, roles: np.ndarray, encoded: Sequence[Encoded]
     ) -> "RowIndex":
         """Put the record in the store.
 
@@ -41,24 +44,22 @@ class RowIndex:
         ----------
         work
             The store.
-        targets, strata, keys
+        targets, strata
             One for each photo.
         roles
             A row for each split.
-        places
-            By column and then by key. A photo that has none yet cannot be read through this index.
+        encoded
+            The photos that can be read through this index.
         """
-        segments: dict[str, int] = {}
-        layouts: dict[bytes, int] = {}  # columns that were computed together lie in the same places
-        layout_of = {}
-        known: dict[int, int] = {}  # and often share the very dictionary
-        for column, own in places.items():
-            if id(own) not in known:
-                known[id(own)] = layouts.setdefault(_layout(keys, own, segments).tobytes(), len(layouts))
-            layout_of[column] = known[id(own)]
-        attributes = {"segments": list(segments), "layouts": layout_of}
-        stacked = np.frombuffer(b"".join(layouts), np.int32).reshape(len(layouts), -1, 2)
-        arrays = {"targets": targets, "strata": strata, "roles": roles, "layouts": stacked}
+        pieces = {column: tuple(part.places[column] for part in encoded) for column in encoded[0].places}
+        distinct = list(dict.fromkeys(pieces.values()))  # columns that were computed together share their places
+        joined = [Places.absent(len(targets))] * len(distinct)
+        for number, part in enumerate(encoded):
+            joined = [whole.updated(part.photos, own[number]) for whole, own in zip(joined, distinct, strict=True)]
+        layout_of = {column: distinct.index(own) for column, own in pieces.items()}
+        attributes = {"segments": [places.segments for places in joined], "layouts": layout_of}
+        layouts = np.stack([places.layout for places in joined])
+        arrays = {"targets": targets, "strata": strata, "roles": roles, "layouts": layouts}
         key = digest(attributes, *(array.tobytes() for array in arrays.values()))
         work.lease.claim([key])
         if not work.store.has("designs", key):
@@ -78,31 +79,15 @@ class RowIndex:
         """Each photo's role in that split; see `pipeline.protocol`."""
         return _load(self)[1]["roles"][split]
 
-    def layout(self, column: str) -> np.ndarray:
-        """``(photos, 2)``: the number of each one's segment, or `ABSENT`, and its row there."""
+    def places(self, column: str) -> Places:
+        """Where every photo's vector lies in one column."""
         attributes, arrays = _load(self)
-        return arrays["layouts"][attributes["layouts"][column]]
-
-    def places(self, column: str, photos: np.ndarray) -> list[RowAddress]:
-        """Where the photos' vectors lie in one column."""
-        layout = self.layout(column)[photos]
-        assert not (layout == ABSENT).any()
-        segments = _load(self)[0]["segments"]
-        return [RowAddress(segments[segment], row) for segment, row in layout.tolist()]
+        number = attributes["layouts"][column]
+        return Places(attributes["segments"][number], arrays["layouts"][number])
 
     def read(self, column: str, photos: np.ndarray) -> np.ndarray:
         """The photos' vectors in one column."""
-        return self.store.read(column, self.places(column, photos))
-
-
-def _layout(keys: Sequence[str], places: Mapping[str, RowAddress], segments: dict[str, int]) -> np.ndarray:
-    """See `RowIndex.layout`. New segments are numbered in ``segments``."""
-    present = [number for number, key in enumerate(keys) if key in places]
-    found = [places[keys[number]] for number in present]
-    layout = np.full((len(keys), 2), ABSENT, np.int32)
-    layout[present, 0] = [segments.setdefault(place.segment, len(segments)) for place in found]
-    layout[present, 1] = [place.row for place in found]
-    return layout
+        return self.store.read(column, self.places(column)[photos])
 
 
 @lru_cache(maxsize=2)
@@ -116,7 +101,7 @@ _lock = Lock()
 
 @lru_cache(maxsize=1024)
 def _first_vector(index: RowIndex, column: str) -> np.ndarray:
-    present = np.flatnonzero(index.layout(column)[:, 0] != ABSENT)
+    present = np.flatnonzero(index.places(column).present)
     return index.read(column, present[:1])[0]
 
 

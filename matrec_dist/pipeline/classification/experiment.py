@@ -16,7 +16,7 @@ from matrec_dist.model.model import Model
 from matrec_dist.model.stages import Dictionaries, Novelty, Stage
 from matrec_dist.model.stages.naming import NamePrior
 from matrec_dist.pipeline import protocol, vectors
-from matrec_dist.pipeline.classification.design_matrix import RowIndex
+from matrec_dist.pipeline.classification.design_matrix import Encoded, RowIndex
 from matrec_dist.pipeline.classification.jobs import Job, answers_from
 from matrec_dist.pipeline.classification.name_prior import fit_name_prior
 from matrec_dist.pipeline.classification.parts import fit_classifier
@@ -24,7 +24,7 @@ from matrec_dist.pipeline.experiment import Experiment, Fitted, Review, StoredMo
 from matrec_dist.pipeline.protocol import NEVER_HELD_OUT, TEST
 from matrec_dist.pipeline.selection import Trial
 from matrec_dist.pipeline.vectors import Column
-from matrec_dist.pipeline.work import Filled, Work
+from matrec_dist.pipeline.work import Work
 from matrec_dist.settings.plan import Plan
 from matrec_dist.settings.recipe import Branch, Recipe
 from matrec_dist.tasks.base import Examples, PhotoTask, Task
@@ -79,17 +79,17 @@ def _encode(
     """
     dataset, strata = examples.dataset, _one_class_each(examples)
 
-    def index_of(filled: Filled) -> RowIndex:
-        return RowIndex.write(work, examples.targets, strata, roles, dataset.keys, filled.complete())
+    def index_of(*encoded: Encoded) -> RowIndex:
+        return RowIndex.write(work, examples.targets, strata, roles, encoded)
 
-    judged = np.flatnonzero((roles >= NEVER_HELD_OUT).any(axis=0))
-    if not len(judged) or len(dataset) - len(judged) < OVERLAP_FROM:
-        whole = index_of(vectors.encode(work, dataset, columns))
+    is_judged = (roles >= NEVER_HELD_OUT).any(axis=0)
+    judged, rest = np.flatnonzero(is_judged), np.flatnonzero(~is_judged)
+    if not len(judged) or len(rest) < OVERLAP_FROM:
+        whole = index_of(Encoded(np.arange(len(dataset)), vectors.encode(work, dataset, columns).complete()))
         return whole, lambda: whole
-    first = vectors.encode(work, dataset, columns, judged)
-    first.complete()
-    finish = vectors.start_encoding(work, dataset, columns)
-    return index_of(first), cache(lambda: index_of(finish()))
+    finish_judged, finish_rest = (vectors.start_encoding(work, dataset, columns, photos) for photos in (judged, rest))
+    first = Encoded(judged, finish_judged().complete())
+    return index_of(first), cache(lambda: index_of(first, Encoded(rest, finish_rest().complete())))
 
 
 def _calibration_roles(examples: Examples, split: Split, plan: Plan, roles: np.ndarray, number: int) -> np.ndarray:
@@ -219,9 +219,8 @@ class VectorExperiment(Experiment[Answer]):
     @cached_property
     def _column_seconds(self) -> dict[str, float]:
         store, seconds = self.work.store, {}
-        everyone = np.arange(len(self.examples.dataset))
         for column in self.columns.values():
-            seconds[column.key] = store.seconds(column.key, self.whole_index().places(column.key, everyone))
+            seconds[column.key] = store.seconds(column.key, self.whole_index().places(column.key))
             if column.branch.coder.fitted:
                 seconds[column.key] += store.get("dictionaries", column.source)[0]["seconds"]
         return seconds

@@ -50,7 +50,7 @@ def add_prior(
     places = vectors.encode(work, dataset.take(photos), columns).complete()
     stored = [bags]
     for column in columns:
-        stored.append(StoredRows(column.key, [places[column.key][dataset.keys[index]] for index in photos]))
+        stored.append(StoredRows(column.key, places[column.key]))
 
     present = training_set.areas[photos] > 0
     weights = [branch.weight for branch in branches]
