@@ -61,6 +61,7 @@ def extract(
     """
     where = Where.taken_from(options)
     photos, ruled_out = sources(paths)
+    outputs.check_folder(output, suffix=".zarr")
     wanted, reader = _outputs(model, preset, config, options)
     photos = [photo.read_by(reader) for photo in photos]
     branches = [each.branch for each in wanted]

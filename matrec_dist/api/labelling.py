@@ -94,6 +94,7 @@ def label(
     progress = where.progress
     if files.is_remote(files.absolute(output)):
         raise UsageError("labels are saved after every key, so give -o a local folder; the photos may be anywhere")
+    outputs.check_folder(output)
     trained = _load_model(model, preset, config, settings) if model else None
     listing = read_heap(paths, trained.classes if trained else ())
     heaps.refuse_skipped(listing.skipped, len(listing.photos), strict=strict)

@@ -39,6 +39,7 @@ def train_from_names(
     names = [name.strip() for name in classes.split(",")] if isinstance(classes, str) else as_list(classes)
     if len(set(filter(None, names))) < 2:
         raise UsageError("--classes needs two names or more, with commas between them")
+    outputs.check_folder(output, runs.TRAINING_FILES)
     plan = make_plan("train", "deep", None, options | {"texture": False})
     model = model_from_names(plan.points[0].recipes[0], names)
     results: Json = {

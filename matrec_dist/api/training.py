@@ -15,7 +15,7 @@ from matrec_dist.api.session import Where, timings
 from matrec_dist.api.workspace import repairing, store_url, working
 from matrec_dist.data import duplicates
 from matrec_dist.data.dataset import Dataset
-from matrec_dist.data.layouts import Listing, read_data_set
+from matrec_dist.data.layouts import Listing, existing, read_data_set
 from matrec_dist.data.photos import USUAL_SIZE
 from matrec_dist.data.tables import csv_bytes
 from matrec_dist.errors import DamagedFile, UsageError
@@ -50,6 +50,9 @@ def run_command(
     began = time.perf_counter()
     url = files.absolute(output)
     where = Where.taken_from(settings)
+    names = [*runs.TRAINING_FILES, "sweep.csv"] if command == "sweep" else runs.TRAINING_FILES
+    existing(data)  # planning may download a network, so mistakes in the paths are refused first
+    outputs.check_folder(output, names, inputs=[data])
     previous = None
     if from_run:
         previous = continuing.read_previous(from_run, as_list(settings.get("features") or []))
@@ -70,7 +73,6 @@ def run_command(
         where.progress.note("nothing has changed since this run finished")
         return finished
 
-    names = [*runs.TRAINING_FILES, "sweep.csv"] if command == "sweep" else runs.TRAINING_FILES
     with ExitStack() as stack:
         folder = stack.enter_context(outputs.folder(output, names, inputs=[data], note=where.progress.note))
         continues_itself = from_run and files.absolute(from_run) == url

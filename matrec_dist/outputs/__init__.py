@@ -12,8 +12,8 @@ Examples
 ...     folder.write({"progress.csv": table})
 """
 
-from matrec_dist.outputs.folders import Folder, folder
+from matrec_dist.outputs.folders import Folder, check_folder, folder
 from matrec_dist.outputs.records import OUTPUT_MARK
 from matrec_dist.outputs.single import file
 
-__all__ = ["OUTPUT_MARK", "Folder", "file", "folder"]
+__all__ = ["OUTPUT_MARK", "Folder", "check_folder", "file", "folder"]

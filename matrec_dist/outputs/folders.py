@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from matrec_dist import files
 from matrec_dist.errors import UsageError
-from matrec_dist.outputs import guards, lock, records, signatures
+from matrec_dist.outputs import edits, guards, lock, records, signatures
 
 Inputs = Collection[files.Location | None]
 
@@ -15,10 +15,11 @@ Inputs = Collection[files.Location | None]
 class Folder:
     """A folder that this process is the only writer of. Names are paths below it, with ``/``."""
 
-    def __init__(self, held: lock.Lock, inputs: Inputs) -> None:
+    def __init__(self, held: lock.Lock, inputs: Inputs, note: Callable[[str], None] = lambda text: None) -> None:
         self.url = held.folder
         self.lock = held
         self._inputs = inputs
+        self._note = note
         self._record = records.read(self.url)
 
     def path(self, name: str) -> str:
@@ -43,9 +44,11 @@ class Folder:
                 raise UsageError(f"{self.url} already holds a {name} that matrec did not write; give -o another folder")
 
     def write(self, contents: Mapping[str, bytes]) -> None:
-        """Replace these files, in order, once all of them are written."""
+        """Replace these files, in order, once all of them are written. One that was edited is copied first."""
         self.reserve(contents)
-        files.write({self.path(name): data for name, data in contents.items()})
+        self._keep_edited(self.present(contents))
+        checked = {**contents, **edits.checksums_file(self.url, contents)}
+        files.write({self.path(name): data for name, data in checked.items()})
 
     def reserve(self, names: Collection[str]) -> None:
         """Check and record names, which a stream or a worker may then write at `path`."""
@@ -81,12 +84,18 @@ class Folder:
         own = set(filter(self.owns, names))
         if not own:
             return
-        doomed = [self.path(name) for name in self.present(own)]
+        present = self.present(own)
+        doomed = [self.path(name) for name in present]
         guards.refuse_inputs(doomed, self._inputs)
         self.lock.confirm()
+        self._keep_edited(present)
         for url in doomed:
             files.remove(url)
         self._save({name: source for name, source in self._record.items() if name not in own})
+
+    def _keep_edited(self, names: Iterable[str]) -> None:
+        for name, copy in edits.keep_edited(self.url, names).items():
+            self._note(f"{name} has been edited, so that version is kept as {self.path(copy)}")
 
     def _save(self, record: records.Record) -> None:
         self.lock.confirm()
@@ -142,16 +151,11 @@ def folder(
     """
     url = files.absolute(output)
     is_new = not files.is_folder(url)
-    if is_new and files.exists(url):
-        raise UsageError(f"{output} is a file; give -o a folder")
-    wrong = guards.wrong_suffix(url, [suffix])
-    if is_new and wrong:
-        raise UsageError(
-            f"{output} would be a folder, not a {wrong} file; give -o a name such as {_renamed(url, suffix)}"
-        )
+    if is_new:
+        _check_new_name(output, suffix)
     try:
         with lock.held(url, note) as held:
-            opened = Folder(held, inputs)
+            opened = Folder(held, inputs, note)
             opened.check(names)
             yield opened
     finally:
@@ -160,5 +164,20 @@ def folder(
                 os.rmdir(url)
 
 
-def _renamed(url: str, suffix: str) -> str:
-    return os.path.splitext(os.path.basename(url))[0] + suffix
+def check_folder(output: files.Location, names: Iterable[str] = (), *, inputs: Inputs = (), suffix: str = "") -> None:
+    """Raise the `UsageError` that `folder` would, without holding the folder: before a download, for one."""
+    url = files.absolute(output)
+    if files.is_folder(url):
+        Folder(lock.Lock(url), inputs).check(names)
+    else:
+        _check_new_name(output, suffix)
+
+
+def _check_new_name(output: files.Location, suffix: str) -> None:
+    url = files.absolute(output)
+    if files.exists(url):
+        raise UsageError(f"{output} is a file; give -o a folder")
+    wrong = guards.wrong_suffix(url, [suffix])
+    if wrong:
+        renamed = os.path.splitext(os.path.basename(url))[0] + suffix
+        raise UsageError(f"{output} would be a folder, not a {wrong} file; give -o a name such as {renamed}")
