@@ -1,6 +1,14 @@
 """The errors that reach users, each as one line that says what, where and what to do."""
 
-UNKNOWN = "unknown"  # the label of whatever cannot be judged
+from collections.abc import Collection
+
+
+def unknown_label(classes: Collection[str]) -> str:
+    """The label of whatever cannot be judged: ``unknown``, or ``(unknown)`` beside a class of that name."""
+    label = "unknown"
+    while label in classes:
+        label = f"({label})"
+    return label
 
 
 class MatrecError(Exception):

@@ -14,7 +14,7 @@ from matrec_dist.api.segmenting import Segmenter
 from matrec_dist.api.session import Where
 from matrec_dist.data.sources import Source
 from matrec_dist.data.video import EVERY
-from matrec_dist.errors import UNKNOWN, NoEvidence, UnreadablePhoto
+from matrec_dist.errors import NoEvidence, UnreadablePhoto, unknown_label
 from matrec_dist.execution.runner import batch_size
 from matrec_dist.model.evidence import Evidence
 from matrec_dist.model.model import Model
@@ -38,7 +38,7 @@ class Prediction:
         None for an array or bytes.
     label : str
         Its class; or its labels, joined by ``;``. It is ``unknown`` for a stranger, below the least confidence
-        asked for, and wherever there is a ``problem``.
+        asked for, and wherever there is a ``problem``; or ``(unknown)``, if a class is itself called ``unknown``.
     confidence : float
         The probability of its class; or, of several labels, that of the least sure decision.
     probabilities : dict
@@ -82,14 +82,15 @@ class Policy(NamedTuple):
 
 def _prediction(model: Model, policy: Policy, source: Source, row: dict[str, str], evidence: Evidence) -> Prediction:
     about = partial(Prediction, source.name, page=source.stack_page, time=source.time, columns=row)
+    unknown = unknown_label(model.classes)
     if evidence.problem:
         unreadable = not isinstance(evidence.problem, NoEvidence)
-        return about(UNKNOWN, problem=source.problem(evidence.problem), unreadable=unreadable)
+        return about(unknown, problem=source.problem(evidence.problem), unreadable=unreadable)
     latitude, longitude = evidence.place or (None, None)
     turned_away = evidence.unknown and not policy.always_answer
     unsure = evidence.confidence < policy.min_confidence
     return about(
-        UNKNOWN if turned_away or unsure else label_text(model.classes, evidence.chosen),
+        unknown if turned_away or unsure else label_text(model.classes, evidence.chosen),
         evidence.confidence,
         dict(zip(model.classes, evidence.probabilities.tolist(), strict=True)),
         novelty=None if isnan(evidence.novelty) else evidence.novelty,
@@ -111,9 +112,10 @@ def _predict_batches(
     return results
 
 
-def ruled_out(given: Given) -> list[Prediction]:
+def ruled_out(given: Given, classes: Sequence[str]) -> list[Prediction]:
     """One for each file that a folder's layout shows to be unusable."""
-    return [Prediction(path, UNKNOWN, problem=reason, unreadable=True) for path, reason in given.ruled_out]
+    unknown = unknown_label(classes)
+    return [Prediction(path, unknown, problem=reason, unreadable=True) for path, reason in given.ruled_out]
 
 
 def _as_it_is(prediction: Prediction) -> Prediction:
@@ -173,7 +175,7 @@ class Classifier(Loaded):
         def predictions() -> Iterator[Prediction]:
             for portion, portion_masks in as_they_come(inputs, masks, place):
                 given = read_inputs(portion, portion_masks, every)
-                yield from ruled_out(given)
+                yield from ruled_out(given, self.classes)
                 yield from self.finished(given, _as_it_is, policy, place, batch)
 
         return strictly(predictions(), strict)

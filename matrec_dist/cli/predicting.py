@@ -126,7 +126,7 @@ def _write_rows(
     table = PredictionTable(classifier.classes, given, form, printable if on_screen else str)
 
     def lines(entries: Iterator[Entry]) -> Iterator[str]:
-        all_entries = chain(map(table.entry, ruled_out(given)), entries)
+        all_entries = chain(map(table.entry, ruled_out(given, classifier.classes)), entries)
         return (entry.line for entry in readable(strictly(all_entries, strict)))
 
     if url is None:

@@ -9,7 +9,7 @@ from matrec_dist.data.layouts import SEPARATOR
 from matrec_dist.data.layouts.locating import below
 from matrec_dist.data.photos import Photo
 from matrec_dist.data.tables import clean, csv_line
-from matrec_dist.errors import UNKNOWN, UsageError
+from matrec_dist.errors import UsageError
 from matrec_dist.labelling.history import Action, Entry, History, Mark
 from matrec_dist.labelling.lists import LABELS, cells_of, labels_of, path_from, read_rows
 
@@ -33,8 +33,6 @@ def class_name(typed: str, classes: Sequence[str] = ()) -> str:
         raise UsageError(f"a class's name needs 1 to {LONGEST_NAME} characters, on one line")
     if SEPARATOR in name:
         raise UsageError(f"a class's name cannot hold {SEPARATOR!r}, which stands between several labels")
-    if name.casefold() == UNKNOWN:
-        raise UsageError(f"{UNKNOWN!r} is a model's answer when it cannot judge; choose another name")
     return next((known for known in classes if known.casefold() == name.casefold()), name)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from matrec_dist import files
-from matrec_dist.errors import UNKNOWN, DamagedFile, MatrecError, UsageError
+from matrec_dist.errors import DamagedFile, MatrecError, UsageError, unknown_label
 from matrec_dist.settings.names import unknown
 from matrec_dist.store import archive
 from matrec_dist.store.archive import Arrays, Attributes
@@ -74,7 +74,7 @@ class Catalogue:
     @property
     def labels(self) -> list[str]:
         """What the columns, and the numbers in a map, stand for."""
-        return [*self.materials, UNKNOWN]
+        return [*self.materials, unknown_label(self.materials)]
 
     @cached_property
     def names(self) -> list[str]:

@@ -36,9 +36,8 @@ def table_rows(catalogue: Catalogue, matches: Sequence[Match]) -> list[dict[str,
         "label": [catalogue.label(photo) for photo in photos],
         "area": [float(area[match.material]) for area, match in zip(areas, matches, strict=True)],
     }
-    for name in catalogue.labels:
-        same_name = np.array(catalogue.labels) == name  # a class may itself be called unknown
-        columns[f"share_{name}"] = areas[:, same_name].sum(axis=1).round(3).tolist()
+    for name, shares in zip(catalogue.labels, areas.T, strict=True):
+        columns[f"share_{name}"] = shares.tolist()
     if "probabilities" in arrays:
         for name, probabilities in zip(catalogue.materials, arrays["probabilities"][photos].T, strict=True):
             columns[f"p_{name}"] = probabilities.tolist()

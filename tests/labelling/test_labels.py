@@ -124,7 +124,7 @@ def test_an_action_that_could_not_be_saved_did_not_happen(tmp_path, monkeypatch)
     assert labels.latest.text == "first"
 
 
-@pytest.mark.parametrize("name", ["", " ", "a;b", "Unknown", "two\nlines", "x" * 81])
+@pytest.mark.parametrize("name", ["", " ", "a;b", "two\nlines", "x" * 81])
 def test_names_that_could_not_be_read_back_are_refused(name):
     with pytest.raises(UsageError):
         class_name(name)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import matrec_dist as matrec
-from tests.helpers import CLASSES, mosaic, rows, save, texture
+from tests.helpers import CLASSES, class_folders, mosaic, rows, save, texture
 from tests.helpers import matrec as command
 
 
@@ -32,6 +32,16 @@ def test_strangers_are_unknown_unless_an_answer_is_asked_for(searched, tmp_path)
     assert float(known["novelty"]) < 1 < float(stranger["novelty"])
     assert rows(command("predict", searched, paths[1], "--always-answer").stdout)[0]["label"] in CLASSES
     assert matrec.load(searched).predict(np.zeros((96, 128, 3), np.uint8))[0].label == "unknown"
+
+
+def test_a_class_called_unknown_is_told_from_no_answer(tmp_path):
+    class_folders(tmp_path / "photos", 4)
+    (tmp_path / "photos/grain").rename(tmp_path / "photos/unknown")
+    run = matrec.train(tmp_path / "photos", tmp_path / "run", features="color", words=8, samples=500, workers=1)
+    photo, model = texture("grain", 70), matrec.load(run)
+    assert model.predict(photo, always_answer=True)[0].label == "unknown"
+    assert model.predict(photo, masks=[np.zeros((96, 128), bool)])[0].label == "(unknown)"
+    assert model.predict(texture("reeds", 0), min_confidence=1)[0].label == "(unknown)"
 
 
 def test_a_released_model_turns_no_photo_away():
