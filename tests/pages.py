@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.helpers import matrec
+from tests.helpers import CLASSES, class_folders, matrec, rows
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)
@@ -31,3 +31,15 @@ def follow(page, folder, edit=lambda text: text, **stand_ins):
                 arguments = shlex.split(line, comments=True)
                 printed.append(stand_ins.get(arguments[0], matrec)(*arguments, cwd=folder).stdout)
     return printed
+
+
+def search_on_a_cluster(folder, edit):
+    """Follow that walk-through, with the cluster file that ``edit`` makes of the page's."""
+    class_folders(folder / "photos", 8)
+    class_folders(folder / "new-photos", 1, first=50)
+    _, status, logs, _ = follow("docs/walk-throughs/cluster.md", folder, edit)
+    assert status.split()[1] in ("queued", "running")
+    assert "runs/search/report.html" in logs
+    assert [max(CLASSES, key=lambda name: float(row[f"p_{name}"])) for row in rows(folder / "answers.csv")] == [
+        *CLASSES
+    ]

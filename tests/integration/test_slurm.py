@@ -20,6 +20,7 @@ from matrec_dist.execution.spec import Batch
 from tests.execution.test_jobs import state
 from tests.helpers import Counting, answers, matrec, wait_for
 from tests.integration.conftest import free_port
+from tests.pages import search_on_a_cluster
 
 CLUSTER = 'kind = "slurm"\nworkers = 2\nhost = "127.0.0.1"\n'
 
@@ -83,6 +84,11 @@ def test_a_submitted_search_is_followed_to_the_local_runs_result(searched, photo
     wait_for(lambda: state(run)["state"] not in ("queued", "running"))
     assert state(run)["state"] == "finished", matrec("logs", run).stdout
     assert answers(run) == answers(searched)
+    wait_for(lambda: not queue())
+
+
+def test_the_walk_through(tmp_path):
+    search_on_a_cluster(tmp_path, lambda cluster_file: cluster_file + 'host = "127.0.0.1"\n')
     wait_for(lambda: not queue())
 
 
