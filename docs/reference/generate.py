@@ -39,6 +39,7 @@ Documented = Callable[..., object]
 
 NOTICE = "<!-- `make docs` writes this page from the code. Change the code's own descriptions instead. -->"
 RESULTS = (Run, Classifier, Prediction, Segmenter, Segmentation, Suggestions, Suggestion, Labelled)
+INTERNAL_METHODS = ("finished",)
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<", "multipleOf": "steps of"}
 
 
@@ -203,7 +204,7 @@ def class_entry(kind: type) -> Blocks:
     rows += [[f"`{name}`", prose(member)] for name, member in properties if not name.startswith("_")]
     yield table(["attribute", "meaning"], rows)
     for name, member in vars(kind).items():
-        if inspect.isfunction(member) and not name.startswith("_"):
+        if inspect.isfunction(member) and not name.startswith("_") and name not in INTERNAL_METHODS:
             yield from function_entry(f"{kind.__name__}.{name}", member)
 
 
