@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matrec_dist.api.runs import Run
     from matrec_dist.settings.plan import Command
 
-#: Their workers are spared scikit-learn's second of imports, unless the other options call for it after all.
+#: They are spared dask-ml's imports, unless the other options call for it after all.
 WITHOUT_KMEANS = ("deep", "deep-segment", "nbnn", "pixels", "stf-classify", "tiny")
 
 
@@ -79,17 +79,21 @@ def sweep(
     return _run("sweep", data, output, vary=vary, **options)
 
 
-def expect_work(command: str, output: files.Location, options: Mapping[str, Setting]) -> None:
-    """Have local workers made ready, unless the run goes elsewhere or may well be finished."""
+def expected_imports(command: str, output: files.Location, options: Mapping[str, Setting]) -> tuple[str, ...]:
+    """What local workers will need; nothing if the run goes elsewhere or may well be finished."""
     elsewhere = options.get("scheduler") or options.get("cluster") or local.callers_client()
-    if not elsewhere and not os.path.exists(os.path.join(output, "results.json")):
-        chosen = any(options.get(name) for name in ("preset", "config", "features", "classifier", "words", "from_run"))
-        by_network = command == "train" and not chosen
-        kmeans = () if by_network or options.get("preset") in WITHOUT_KMEANS else local.KMEANS
-        local.warm_up([*local.TRAINING, *kmeans])
+    if elsewhere or os.path.exists(os.path.join(output, "results.json")):
+        return ()
+    chosen = any(options.get(name) for name in ("preset", "config", "features", "classifier", "words", "from_run"))
+    by_network = command == "train" and not chosen
+    if by_network or options.get("preset") in WITHOUT_KMEANS:
+        return local.TRAINING
+    return *local.TRAINING, *local.KMEANS
 
 
 def _run(command: Command, data: files.Location, output: files.Location, **options: Setting) -> Run:
-    expect_work(command, output, options)
+    modules = expected_imports(command, output, options)
+    if modules:
+        local.warm_up(modules)
     training = import_as_guest("matrec_dist.api.training")
     return training.run_command(command, data, output, **options)

@@ -11,6 +11,7 @@ import warnings
 import click
 
 from matrec_dist.cli import inspecting, labelling, learning, operating, predicting, retrieving
+from matrec_dist.cli.options import OWN_PROCESS
 from matrec_dist.cli.terminal import say
 from matrec_dist.errors import MatrecError, UsageError
 
@@ -40,7 +41,7 @@ def _stop(*received: object) -> None:
 
 def _run_command() -> int:
     try:
-        return matrec.main(prog_name="matrec", standalone_mode=False)
+        return matrec.main(prog_name="matrec", standalone_mode=False, obj=OWN_PROCESS)
     except Exception:
         if _Stopped.raised:  # libraries that are interrupted as they start raise errors of their own
             raise click.Abort from None

@@ -11,6 +11,7 @@ from matrec_dist.settings.presets import PRESETS
 
 Function = Callable[..., None]
 Decorator = Callable[[Function], Function]
+OWN_PROCESS = object()  #: Click's ``obj``, where the command is the whole program
 
 
 class Command(click.Command):
@@ -32,6 +33,11 @@ class Command(click.Command):
 def command(function: Function) -> Command:
     """Make a function a command. Use it in place of ``click.command()``."""
     return click.command(cls=Command)(function)
+
+
+def owns_process() -> bool:
+    """Whether the running command may tune and fork its process."""
+    return click.get_current_context().obj is OWN_PROCESS
 
 
 def together(*decorators: Decorator) -> Decorator:

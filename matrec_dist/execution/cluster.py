@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -29,6 +31,16 @@ WORKER_ENVIRONMENT = {
     "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "500ms",
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
 }
+
+
+def import_path() -> list[str]:
+    """This process's, where workers find matrec and users' own features."""
+    return [os.path.abspath(folder) for folder in sys.path]
+
+
+def local_environment() -> dict[str, str]:
+    """The variables for a Python process that is started here, to do workers' tasks."""
+    return os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(import_path())}
 
 
 @dataclass(frozen=True)

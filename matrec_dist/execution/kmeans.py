@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 
+from matrec_dist.execution import kmeans_server
 from matrec_dist.execution.threads import one_thread
 
 BLOCK = 2048
@@ -36,7 +37,17 @@ def kmeans(values: np.ndarray, count: int, *, seed: int) -> np.ndarray:
     Sculley, "Web-scale k-means clustering", WWW 2010.
     Nister and Stewenius, "Scalable recognition with a vocabulary tree", CVPR 2006.
     """
-    if count <= MOST_AT_ONCE or len(values) <= count:
+    if len(values) <= count:
+        return _repeated(values, count)
+    return kmeans_server.call(_centres, values, count, seed)
+
+
+def _repeated(values: np.ndarray, count: int) -> np.ndarray:
+    return values[np.arange(count) % len(values)]
+
+
+def _centres(values: np.ndarray, count: int, seed: int) -> np.ndarray:
+    if count <= MOST_AT_ONCE:
         return _mini_batch_kmeans(values, count, seed)
     # A large dictionary is fitted a cell at a time, each with centres in proportion to its values.
     coarse = _mini_batch_kmeans(values, count // CENTRES_A_CELL, seed)
@@ -54,7 +65,7 @@ def _mini_batch_kmeans(values: np.ndarray, count: int, seed: int) -> np.ndarray:
     from sklearn.cluster import MiniBatchKMeans
 
     if len(values) <= count:
-        return values[np.arange(count) % len(values)]
+        return _repeated(values, count)
     block = max(BLOCK, 2 * count)
     start = "k-means++" if count <= 256 else "random"  # k-means++ costs count**2
     model = MiniBatchKMeans(count, init=start, n_init=1, batch_size=block, compute_labels=False, random_state=seed)

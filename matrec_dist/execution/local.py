@@ -1,7 +1,7 @@
 """A Dask cluster on this machine, listening on loopback only.
 
 It runs under a process of its own (`execution/supervisor.py`), so the caller's multiprocessing, environment,
-signals and ``__main__`` are never touched.
+signals and ``__main__`` are never touched. Only the ``matrec`` command, which owns its process, forks that one.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import atexit
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,8 +18,9 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from matrec_dist.errors import MatrecError
-from matrec_dist.execution.cluster import WORKER_ENVIRONMENT, Cluster
-from matrec_dist.execution.supervisor import Request, Started
+from matrec_dist.execution import kmeans_server
+from matrec_dist.execution.cluster import WORKER_ENVIRONMENT, Cluster, import_path, local_environment
+from matrec_dist.execution.supervisor import Request, Started, preload, serve
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -27,22 +29,57 @@ if TYPE_CHECKING:
     from matrec_dist.progress import Progress
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
-#: What workers import before they are forked, for each kind of work.
-KMEANS = ("dask_ml.wrappers", "sklearn.cluster")
-TRAINING = ("matrec_dist.pipeline.training", "matrec_dist.pipeline.scan", "zarr", "scipy.linalg")
-PREDICTION = ("matrec_dist.api.prediction", "scipy.linalg")  # Numba imports that one for its first kernel
+#: What is imported for workers before they are forked, for each kind of work.
+KMEANS = kmeans_server.MODULES
+TRAINING = ("matrec_dist.pipeline.training", "matrec_dist.pipeline.scan", "matrec_dist.report.pages", "zarr")
+PREDICTION = ("matrec_dist.api.prediction",)
+#: The numbers by which ``mallopt`` knows these variables, which glibc reads only as a process starts.
+_MALLOC_OPTIONS = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}
+
+
+class _Fork:
+    """A supervisor that is a fork of this process, with as much of `subprocess.Popen` as `_Supervisor` uses."""
+
+    def __init__(self) -> None:
+        its_input, requests = os.pipe()
+        answers, its_output = os.pipe()
+        self.pid = os.fork()
+        if not self.pid:
+            try:
+                os.close(requests)
+                os.close(answers)
+                serve(its_input, its_output)
+            finally:
+                os._exit(1)  # never back into the command
+        os.close(its_input)
+        os.close(its_output)
+        self.stdin, self.stdout = os.fdopen(requests, "wb"), os.fdopen(answers, "rb")
+        self.returncode: int | None = None
+
+    def poll(self) -> int | None:
+        return self.wait(os.WNOHANG)
+
+    def wait(self, options: int = 0) -> int | None:
+        if self.returncode is None:
+            ended, status = os.waitpid(self.pid, options)
+            self.returncode = os.waitstatus_to_exitcode(status) if ended else None
+        return self.returncode
+
+    def kill(self) -> None:
+        if self.poll() is None:
+            os.kill(self.pid, signal.SIGKILL)
 
 
 class _Supervisor:
     """The caller's handle on a supervisor process."""
 
-    def __init__(self) -> None:
+    def __init__(self, fork: _Fork | None = None) -> None:
         self.owner = os.getpid()
-        self.process = subprocess.Popen(
+        self.process = fork or subprocess.Popen(
             [sys.executable, "-P", "-u", "-c", "from matrec_dist.execution.supervisor import main; main()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(_import_path())},
+            env=local_environment(),
         )
 
     def send(self, request: Request) -> None:
@@ -86,16 +123,29 @@ def _take_supervisor() -> _Supervisor:
     return _Supervisor()
 
 
-def _import_path() -> list[str]:
-    """The caller's, where workers find users' own features."""
-    return [os.path.abspath(folder) for folder in sys.path]
-
-
 def warm_up(modules: Sequence[str]) -> None:
     """Have ``modules`` imported for workers to come, and return at once."""
     supervisor = _take_supervisor()
     supervisor.send(Request(START_METHOD, modules))
     _idle.append(supervisor)
+
+
+def share_imports(modules: Sequence[str]) -> None:
+    """Import ``modules`` once, for this process and for workers to come, by forking their supervisor from it.
+
+    The process takes on a worker's settings. It must be matrec's own, and have imported no NumPy and started no thread.
+    """
+    if START_METHOD != "fork":
+        warm_up(modules)
+        return
+    import ctypes
+
+    os.environ.update(WORKER_ENVIRONMENT)
+    with suppress(AttributeError):  # only glibc has it
+        for variable, option in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, int(os.environ[variable]))
+    preload(modules)
+    _idle.append(_Supervisor(_Fork()))
 
 
 def callers_client() -> Client | None:
@@ -134,7 +184,7 @@ def local_cluster(workers: int, modules: Sequence[str], progress: Progress) -> I
     from distributed import Client
 
     environment = os.environ | WORKER_ENVIRONMENT
-    request = Request(START_METHOD, modules, workers, os.getpid(), os.getcwd(), _import_path(), environment)
+    request = Request(START_METHOD, modules, workers, os.getpid(), os.getcwd(), import_path(), environment)
     supervisor, started = _start(request)
     scheduler = psutil.Process(started.pid)
 

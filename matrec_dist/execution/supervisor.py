@@ -1,6 +1,6 @@
 """A process of matrec's own that runs local clusters, one after another, for the process that started it.
 
-It does the workers' imports once, while its caller does its own, and forks the scheduler and the workers from
+It does the workers' imports once, or is forked with them done, and forks the scheduler and the workers from
 itself. It has one thread, so forking is safe, and it is free to tune itself as a library must not tune its caller.
 
 It reads a `Request` from each line of its input. It answers with a `Started` line, and with an empty line when
@@ -20,8 +20,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, NoReturn, TextIO
 
+from matrec_dist.execution import kmeans_server
 from matrec_dist.execution.cluster import LOOPBACK
 
 if TYPE_CHECKING:
@@ -58,38 +59,53 @@ class Started:
 
 
 def main() -> None:
-    """Serve requests until the input ends."""
+    """Serve on standard input and output."""
+    serve(os.dup(0), os.dup(1))
+
+
+def serve(reading: int, writing: int) -> NoReturn:
+    """Answer the requests from one file descriptor on the other, and end this process when they end."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller, which then stops the cluster
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.dup2(2, 1)  # what a task prints must mix with neither the answers nor the caller's results
+    sys.stdout = sys.stderr
+    requests, answers = os.fdopen(reading), os.fdopen(writing, "w", buffering=1)
     with suppress(BrokenPipeError):
-        while line := _next_line():
+        while line := _next_line(requests):
             request = Request(**json.loads(line))
             if request.start_method == "fork":
-                _import([*DASK_MODULES, *request.modules])
+                with suppress(ImportError):  # the task that needs it will say so
+                    preload(request.modules)
             if request.workers:
                 _run_cluster(request, answers)
                 print(file=answers)
     os._exit(0)  # there is nothing to save, and the caller may be waiting
 
 
-def _next_line() -> str:
+def _next_line(requests: TextIO) -> str:
     alarm = getattr(signal, "alarm", int)  # Windows has none
     alarm(IDLE_SECONDS)
-    line = sys.stdin.readline()
+    line = requests.readline()
     alarm(0)
     return line
 
 
-def _import(modules: Sequence[str]) -> None:
-    """Imports make many objects and free few. Frozen ones are never scanned again, so workers share their pages."""
+def preload(modules: Sequence[str]) -> None:
+    """Import Dask and ``modules`` for the workers that will be forked. Those for k-means are left to its server.
+
+    Imports make many objects and free few. Frozen ones are never scanned again, so workers share their pages.
+    """
+    others = [name for name in modules if name not in kmeans_server.MODULES]
+    if len(others) < len(modules):
+        kmeans_server.start()
     gc.disable()
-    for name in modules:
-        with suppress(ImportError):  # the task that needs it will say so
+    try:
+        for name in (*DASK_MODULES, *others):
             import_module(name)
-    gc.freeze()
-    gc.set_threshold(20_000)
-    gc.enable()
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 def _run_cluster(request: Request, answers: TextIO) -> None:

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -29,8 +30,12 @@ def loopback_cluster(**options):
 
 
 def local_workers():
-    """The supervisor's first child is the scheduler."""
-    children = [child for supervisor in psutil.Process().children() for child in supervisor.children()]
+    """The supervisor's first fork is the scheduler."""
+    children = []
+    for supervisor in psutil.Process().children():
+        for child in supervisor.children():
+            with suppress(psutil.NoSuchProcess):
+                children += [child] if child.cmdline() == supervisor.cmdline() else []
     return sorted(children, key=lambda child: (child.create_time(), child.pid))[1:]
 
 
