@@ -15,7 +15,7 @@ from matrec_dist.learners.priors import learn_priors
 from matrec_dist.learners.svm import SVM
 
 MOST_DOCUMENTS = 4000  # that the topics are learned from; the read-out learns from all
-READOUT = SVM(c=0.5)
+READOUT = SVM(c=1.5)
 
 
 @dataclass
@@ -53,7 +53,7 @@ class ALDA(Classifier):
     alpha: Annotated[float, Interval(ge=0.01, le=1e4)] = 1.0
     passes: Annotated[int, Interval(ge=1, le=10_000)] = 20
     accepts = ("counts",)
-    version = 2
+    version = 3
     needs_pilot = True
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:

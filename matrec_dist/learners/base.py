@@ -114,7 +114,7 @@ class Classifier:
             ``(images, labels)`` booleans. Every label occurs.
         """
         images, y = np.column_stack([labels, ~labels.any(axis=1)]).nonzero()
-        return self.learn(_SomeRows(x, images), y, blocks, seed) | {"label_count": np.array(labels.shape[1])}
+        return self.learn(SomeRows(x, images), y, blocks, seed) | {"label_count": np.array(labels.shape[1])}
 
     def label_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
         """``(images, labels)`` scores that compare from image to image, given the state from `learn_labels`."""
@@ -147,7 +147,7 @@ class Classifier:
         raise NotImplementedError
 
 
-class _SomeRows:
+class SomeRows:
     """Rows of a matrix, which may repeat."""
 
     def __init__(self, x: Rows, rows: np.ndarray) -> None:

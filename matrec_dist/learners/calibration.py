@@ -17,12 +17,12 @@ class Temperature(NamedTuple):
     """The outcome of `fit_temperature`."""
 
     temperature: float
-    losses: np.ndarray  #: the log loss at that temperature, of each photo that was not left out
+    losses: np.ndarray  #: each photo's log loss at that temperature; NaN for one that was left out
 
     @property
     def log_loss(self) -> float:
         """The mean of the losses; infinite if there are none."""
-        return float(self.losses.mean()) if len(self.losses) else float("inf")
+        return float("inf") if np.isnan(self.losses).all() else float(np.nanmean(self.losses))
 
 
 def softmax(scores: np.ndarray, temperature: float = 1.0) -> np.ndarray:
@@ -51,9 +51,10 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray) -> Temperature:
     from scipy.optimize import minimize_scalar
 
     learned = scores[np.arange(len(y)), y] > ABSENT / 2
+    all_losses = np.full(len(y), np.nan)
     scores, y = scores[learned].astype(np.float64), y[learned]
     if not len(y):
-        return Temperature(1.0, np.zeros(0))
+        return Temperature(1.0, all_losses)
     scores -= scores.max(axis=1, keepdims=True)
     runner_up = np.partition(scores, -2, axis=1)[:, -2]
     runner_up[runner_up < ABSENT / 2] = 0
@@ -66,7 +67,8 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray) -> Temperature:
         return np.log(np.exp(scores / temperature).sum(axis=1)) - true_scores / temperature
 
     best = minimize_scalar(lambda x: losses(x).mean(), bounds=(-6, 6), method="bounded", options={"xatol": 1e-3})
-    return Temperature(float(usual_lead / np.exp(best.x)), losses(best.x))
+    all_losses[learned] = losses(best.x)
+    return Temperature(float(usual_lead / np.exp(best.x)), all_losses)
 
 
 def fit_sigmoids(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:

@@ -7,6 +7,7 @@ References
 Rifkin, Yeo and Poggio 2003, "Regularized least-squares classification".
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -15,11 +16,10 @@ import numpy as np
 from annotated_types import Interval
 
 from matrec_dist.encoding.base import Arrays
-from matrec_dist.errors import UsageError
-from matrec_dist.learners.base import Block, Classifier, Rows, chunks, columns, proportions
+from matrec_dist.learners.base import Block, Classifier, Rows, SomeRows, chunks, columns, proportions
 from matrec_dist.learners.one_vs_all import OneVsAll
 
-MOST_VALUES = 200_000_000  # in the one matrix that is held whole
+MOST_VALUES = 200_000_000  # in the one matrix that is held whole; more images are fitted in parts
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Ridge(OneVsAll):
         """
         count, width = x.shape
         if min(count, width) * width > MOST_VALUES:
-            raise UsageError(f"{count} photos of {width} values are too many for ridge; use --classifier svm")
+            return self._learn_in_parts(x, signs, costs, blocks, seed)
         mean, variance = _moments(x, costs, blocks)
         scales = _column_scales(variance, blocks)
         roots = np.sqrt(costs, dtype=np.float32)[:, None]
@@ -80,6 +80,20 @@ class Ridge(OneVsAll):
     def for_part(self, parts: int, pilot: Arrays) -> Classifier:
         """Each image's error counts for those of the other parts too. See `Classifier.for_part`."""
         return replace(self, c=self.c * parts)
+
+    def _learn_in_parts(
+        self, x: Rows, signs: np.ndarray, costs: np.ndarray, blocks: Sequence[Block], seed: int
+    ) -> Arrays:
+        """The mean of fits that each hold at most `MOST_VALUES`. Every class is dealt out among them."""
+        count, width = x.shape
+        parts = math.ceil(count / (MOST_VALUES // width))
+        by_class = np.argsort(signs.argmax(axis=0), kind="stable")
+        learner = replace(self, c=self.c * parts)
+        fits = []
+        for number in range(parts):
+            own = np.sort(by_class[number::parts])
+            fits.append(learner.learn_signs(SomeRows(x, own), signs[:, own], costs[own], blocks, seed))
+        return {name: np.mean([fit[name] for fit in fits], axis=0) for name in ("weights", "bias")}
 
     def _solve_by_images(self, x: Rows, design: Callable[[np.ndarray], np.ndarray], targets: np.ndarray) -> np.ndarray:
         whole = np.empty(x.shape, np.float32)

@@ -19,7 +19,7 @@ class Trial(NamedTuple):
     accuracy: float  #: the task's validation figure
     log_loss: float
     seconds: float  #: of processor time, for one fit
-    losses: np.ndarray = np.zeros(0)  #: as in `Validation`; all trials of a split have the same photos
+    losses: np.ndarray = np.zeros(0)  #: from `pooled_losses`; all trials of a split have the same photos
 
 
 class Gain(NamedTuple):
@@ -47,10 +47,19 @@ def best(trials: Sequence[Trial]) -> Trial:
     return max(trials, key=lambda trial: trial.merit)
 
 
-def paired_gain(leader: Trial, challenger: Trial) -> Gain | None:
-    """Compare the two photo by photo, so that what is hard for both is no part of the noise.
+def pooled_losses(losses: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """One loss for each cluster of photos, since a burst or a specimen's photos are right or wrong together.
 
-    There is no gain to give for a task without a log loss, or for a single photo.
+    Each is its photos' sum over the mean size of a cluster. ``clusters`` numbers them from 0, and NaN counts as 0.
+    """
+    sums = np.bincount(clusters, np.nan_to_num(losses))
+    return sums * len(sums) / len(losses)
+
+
+def paired_gain(leader: Trial, challenger: Trial) -> Gain | None:
+    """Compare the two on the same photos, so that what is hard for both is no part of the noise.
+
+    There is no gain to give for a task without a log loss, or for a single cluster.
     """
     if len(leader.losses) < 2:
         return None

@@ -29,3 +29,19 @@ def test_neither_a_features_units_nor_a_constant_one_changes_the_scores():
         return Ridge().class_scores(Ridge().learn(scaled, y, blocks, 0), scaled, blocks)
 
     np.testing.assert_allclose(scores([1000, 50, 0, 0.7]), scores([1, 1, 0, 0]), atol=1e-4)
+
+
+def test_a_matrix_too_large_to_hold_is_fitted_in_parts_about_as_well(monkeypatch):
+    rng = np.random.default_rng(2)
+    y = np.arange(900) % 3
+    x = (rng.normal(size=(900, 400)) + rng.normal(0, 0.15, (3, 400))[y]).astype(np.float32)
+    blocks = [Block(400, "dense")]
+
+    def accuracy():
+        state = Ridge().learn(x[:300], y[:300], blocks, 0)
+        return (Ridge().class_scores(state, x[300:], blocks).argmax(axis=1) == y[300:]).mean()
+
+    whole = accuracy()
+    monkeypatch.setattr("matrec_dist.learners.ridge.MOST_VALUES", 100 * 400)
+    assert 0.85 < whole < 1
+    assert accuracy() == pytest.approx(whole, abs=0.02)

@@ -14,7 +14,7 @@ import matrec_dist as matrec
 from matrec_dist import files
 from matrec_dist.api import runs
 from matrec_dist.data.tables import read_toml
-from matrec_dist.pipeline.selection import Trial, greedy_search, helps, paired_gain
+from matrec_dist.pipeline.selection import Trial, greedy_search, helps, paired_gain, pooled_losses
 from matrec_dist.settings.plan import make_plan
 from matrec_dist.settings.presets import FOLDER
 from matrec_dist.tasks import TASKS
@@ -72,19 +72,24 @@ def test_each_photo_has_its_own_loss(task):
     assert validation.losses.mean() == pytest.approx(validation.log_loss)
 
 
-@pytest.mark.parametrize("preset", ["liu2010", "alda"])
-def test_the_papers_search_and_the_default_one_keep_any_gain(preset):
-    assert make_plan("search", preset, None, {}).protocol.least_gain == 0
+def test_the_papers_search_keeps_any_gain_and_the_default_one_only_a_clear_one():
+    assert [make_plan("search", preset, None, {}).protocol.least_gain for preset in ("liu2010", None)] == [0, 1]
+
+
+@given(st.integers(0, 1000), st.integers(1, 9))
+def test_copies_of_the_photos_do_not_make_a_gain_surer(seed, copies):
+    losses = np.random.default_rng(seed).random((2, 12))
+    pooled = [pooled_losses(np.repeat(own, copies), np.repeat(np.arange(12), copies)) for own in losses]
+    assert paired_gain(*map(trial, pooled)) == pytest.approx(paired_gain(*map(trial, losses)))
 
 
 def test_a_released_run_is_repeated_by_its_config_and_taken_up_by_its_command(searched, tmp_path):
     run = shutil.copytree(searched, tmp_path / "run")
     config = tomllib.loads((run / "config.toml").read_text())
     released = {key: value for key, value in config.items() if key != "least_gain"}
-    assert make_plan("search", None, released, {}).protocol.least_gain == 0
-    assert make_plan("search", None, released, {"least_gain": 2}).protocol.least_gain == 2
+    assert make_plan("search", None, config | {"least_gain": 0}, {}).protocol.least_gain == 0
     with pytest.raises(matrec.UsageError, match="least_gain was"):
-        runs.require_same_settings(str(run), "search", config | {"least_gain": 1})
+        runs.require_same_settings(str(run), "search", config | {"least_gain": 2})
     (run / "config.toml").write_text(tomli_w.dumps(released))
     runs.require_same_settings(str(run), "search", config)
 

@@ -18,11 +18,11 @@ from matrec_dist.model.stages.naming import NamePrior
 from matrec_dist.pipeline import protocol, vectors
 from matrec_dist.pipeline.classification.design_matrix import Encoded, RowIndex
 from matrec_dist.pipeline.classification.jobs import Job, answers_from
-from matrec_dist.pipeline.classification.name_prior import fit_name_prior
+from matrec_dist.pipeline.classification.name_prior import fit_name_prior, weigh_names
 from matrec_dist.pipeline.classification.parts import fit_classifier
 from matrec_dist.pipeline.experiment import Experiment, Fitted, Review, StoredModel, nothing_held_out
 from matrec_dist.pipeline.protocol import NEVER_HELD_OUT, TEST
-from matrec_dist.pipeline.selection import Trial
+from matrec_dist.pipeline.selection import Trial, pooled_losses
 from matrec_dist.pipeline.vectors import Column
 from matrec_dist.pipeline.work import Work
 from matrec_dist.settings.plan import Plan
@@ -155,10 +155,13 @@ class VectorExperiment(Experiment[Answer]):
         if not self.folds:
             raise nothing_held_out()
         targets = self.examples.targets[self.held_out]
-        return [
-            self.trial(recipe, self.task.validation(held_out.scores, targets), held_out.seconds)
-            for recipe, held_out in zip(recipes, self._held_out_scores(recipes), strict=True)
-        ]
+        trials = []
+        for recipe, (scores, seconds) in zip(recipes, self._held_out_scores(recipes), strict=True):
+            scores, _ = weigh_names(self.work, self._job(recipe), self._photos_key, self.held_out, scores)
+            validation = self.task.validation(scores, targets)
+            losses = pooled_losses(validation.losses, self._clusters)
+            trials.append(self.trial(recipe, validation._replace(losses=losses), seconds))
+        return trials
 
     def fit(self, recipe: Recipe, *, refit: bool = False) -> Fitted:
         return replace(self, number=self.calibration_number)._fit(recipe, refit)
@@ -171,10 +174,10 @@ class VectorExperiment(Experiment[Answer]):
         key = self._key(job, "fit", refit)
         fitting = {key: fit_classifier(self.work, job, key, refit)}
         model = StoredModel(self.work.store, job.description).then(self.task.scoring, key)
-        name_prior = fit_name_prior(self.work, job, self._key(job), self.held_out, scores)
+        scores, gain = weigh_names(self.work, job, self._photos_key, self.held_out, scores)
+        name_prior = fit_name_prior(self.work, job, self._photos_key, gain)
         if name_prior:
-            model = model.then(NamePrior, self.work.share(name_prior.arrays))
-            scores = name_prior.scores
+            model = model.then(NamePrior, self.work.share(name_prior))
         deciding = self.task.deciding(job.description, self.task.calibrate(scores, targets))
         model = model.then(self.task.deciding, self.work.share(deciding.arrays))
         if len(self.held_out) >= novelty.LEAST_HELD_OUT:
@@ -215,6 +218,12 @@ class VectorExperiment(Experiment[Answer]):
     def feature_seconds(self, recipe: Recipe) -> list[float]:
         photos = self.split.train[balanced_subset(self.index.strata[self.split.train], TIMED_PHOTOS)][:TIMED_PHOTOS]
         return vectors.seconds_a_photo(self.work, self.examples.dataset, self._columns(recipe), photos)
+
+    @cached_property
+    def _clusters(self) -> np.ndarray:
+        """A number for each held-out photo, which those of one group, class and fold share."""
+        kinds = np.stack([own[self.held_out] for own in (self.examples.dataset.groups, self.index.strata, self.roles)])
+        return np.unique(kinds, axis=1, return_inverse=True)[1].ravel()
 
     @cached_property
     def _column_seconds(self) -> dict[str, float]:

@@ -11,7 +11,7 @@ from matrec_dist.learners import names
 from matrec_dist.model.stages.naming import text_branch
 from matrec_dist.pipeline.classification.design_matrix import DesignMatrix
 from matrec_dist.pipeline.classification.jobs import Job
-from matrec_dist.pipeline.protocol import NEVER_HELD_OUT, TEST
+from matrec_dist.pipeline.protocol import NEVER_HELD_OUT
 from matrec_dist.pipeline.work import Work
 from matrec_dist.settings.recipe import Branch
 from matrec_dist.store.archive import Arrays
@@ -21,49 +21,56 @@ MOST_PHOTOS = 4000  # in training; with more, the names have nothing left to add
 
 
 class NamePriorFit(NamedTuple):
-    """The stage's arrays, and the held-out scores with its part added."""
+    """What the names are worth to one recipe."""
 
-    arrays: Arrays
-    scores: np.ndarray
+    scores: np.ndarray  #: of the held-out photos, with the names' part added
+    gain: float = 0  #: the factor on that part; 0 if the recipe's network reads no text, or the names do not help
 
 
-def fit_name_prior(work: Work, job: Job, key: str, held_out: np.ndarray, scores: np.ndarray) -> NamePriorFit | None:
-    """Nothing if the recipe's network reads no text, or if the names do not help.
+def weigh_names(work: Work, job: Job, photos_key: str, held_out: np.ndarray, scores: np.ndarray) -> NamePriorFit:
+    """Find the names' gain. Recipes that share the network share the work.
 
     Parameters
     ----------
-    key
-        Stands for the job's photos, targets and vectors.
+    photos_key
+        Stands for the job's photos, targets and roles.
     held_out, scores
         The held-out photos, fold by fold, and the classifier's scores for them.
     """
     number = text_branch(job.description.recipe)
-    train = np.flatnonzero((job.roles != TEST) | job.description.refit)
-    if number is None or len(train) > MOST_PHOTOS:
-        return None
-    branch = job.description.recipe.branches[number]
-    prompts = _prompts(work, branch, job.description.classes)
-    key = digest(key, "names", prompts)
-
+    if number is None or len(job.training_photos(job.description.refit)) > MOST_PHOTOS:
+        return NamePriorFit(scores)
+    if not len(held_out):
+        return NamePriorFit(scores, names.UNTESTED_GAIN)
+    prompts = _prompts(work, job, number)
+    key = digest(photos_key, job.columns[number], "names", prompts)
     folds = np.unique(job.roles[held_out]).tolist()
     by_fold = {digest(key, fold): partial(_validate, job, number, prompts, fold) for fold in folds}
-    final = digest(key, job.description.refit, "final")
-    work.records("weighing the names", "fits", by_fold | {final: partial(_learn, job, number, prompts, train)})
+    work.records("weighing the names", "fits", by_fold)
+    extra = np.concatenate([work.store.get("fits", fold)[1]["scores"] for fold in by_fold])
+    targets = job.index.targets[held_out]
+    gain = names.best_gain(lambda gain: job.task.validation(scores + gain * extra, targets).log_loss * len(scores))
+    return NamePriorFit(scores + gain * extra, gain)
 
-    gain: float = names.UNTESTED_GAIN
-    if folds:
-        extra = np.concatenate([work.store.get("fits", fold)[1]["scores"] for fold in by_fold])
-        targets = job.index.targets[held_out]
-        gain = names.best_gain(lambda gain: job.task.validation(scores + gain * extra, targets).log_loss * len(scores))
-        scores = scores + gain * extra
-    arrays = work.store.get("fits", final)[1]
-    if not (gain and arrays["prompts"].any()):
+
+def fit_name_prior(work: Work, job: Job, photos_key: str, gain: float) -> Arrays | None:
+    """The stage's arrays for a gain from `weigh_names`; nothing if it would add nothing."""
+    number = text_branch(job.description.recipe)
+    if number is None or not gain:
         return None
-    return NamePriorFit({name: array * np.float32(gain) for name, array in arrays.items()}, scores)
+    prompts, refit = _prompts(work, job, number), job.description.refit
+    key = digest(photos_key, job.columns[number], "names", prompts, refit)
+    train = job.training_photos(refit)
+    work.records("weighing the names", "fits", {key: partial(_learn, job, number, prompts, train, train)})
+    arrays = work.store.get("fits", key)[1]
+    if not arrays["prompts"].any():
+        return None
+    return {name: array * np.float32(gain) for name, array in arrays.items()}
 
 
-def _prompts(work: Work, branch: Branch, classes: list[str]) -> list[str]:
+def _prompts(work: Work, job: Job, number: int) -> list[str]:
     """The keys of the records that hold the names' text vectors."""
+    branch, classes = job.description.recipe.branches[number], job.description.classes
     tasks = {}
     for start in range(0, len(classes), NAMES_A_TASK):
         some = classes[start : start + NAMES_A_TASK]
@@ -76,19 +83,20 @@ def _embed(branch: Branch, classes: list[str]) -> Arrays:
     return {"prompts": network.phrase_vectors(branch.options, [name.replace("_", " ") for name in classes])}
 
 
-def _vectors(job: Job, number: int, photos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _vectors(job: Job, number: int, photos: np.ndarray, pool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The photos' vectors from one branch, as they are and in the space of texts."""
-    everyone = np.arange(len(job.roles))
-    vectors = DesignMatrix(job.index, [job.columns[number]], photos, everyone)[np.arange(len(photos))]
+    vectors = DesignMatrix(job.index, [job.columns[number]], photos, pool)[np.arange(len(photos))]
     return vectors, network.text_comparable(job.description.recipe.branches[number].options, vectors)
 
 
-def _learn(job: Job, number: int, prompt_keys: list[str], photos: np.ndarray) -> Arrays:
+def _learn(job: Job, number: int, prompt_keys: list[str], photos: np.ndarray, pool: np.ndarray) -> Arrays:
     prompts = np.concatenate([job.index.store.get("fits", key)[1]["prompts"] for key in prompt_keys])
     memberships = job.task.memberships(job.description.classes, job.index.targets[photos])
-    return names.learn(*_vectors(job, number, photos), memberships, prompts)
+    return names.learn(*_vectors(job, number, photos, pool), memberships, prompts)
 
 
 def _validate(job: Job, number: int, prompt_keys: list[str], fold: int) -> Arrays:
-    state = _learn(job, number, prompt_keys, np.flatnonzero((job.roles >= NEVER_HELD_OUT) & (job.roles != fold)))
-    return {"scores": names.unexplained_scores(state, *_vectors(job, number, np.flatnonzero(job.roles == fold)))}
+    pool = np.flatnonzero(job.roles >= NEVER_HELD_OUT)
+    held_out = job.roles[pool] == fold
+    state = _learn(job, number, prompt_keys, pool[~held_out], pool)
+    return {"scores": names.unexplained_scores(state, *_vectors(job, number, pool[held_out], pool))}
