@@ -245,9 +245,11 @@ def balanced_subset(y: np.ndarray, most: int) -> np.ndarray:
     numpy.ndarray
         Ascending indices.
     """
-    order = np.argsort(y, kind="stable")
-    class_starts = np.searchsorted(y[order], y[order])
+    order = np.argsort(y.astype(np.min_scalar_type(y.max())), kind="stable")  # a radix sort, in few bits
+    class_sizes = np.bincount(y)
     rank_in_class = np.empty(len(y), np.int64)
-    rank_in_class[order] = np.arange(len(y)) - class_starts
-    count = max(most, y.max() + 1)
-    return np.sort(np.argsort(rank_in_class, kind="stable")[:count])
+    rank_in_class[order] = np.arange(len(y)) - np.repeat(class_sizes.cumsum() - class_sizes, class_sizes)
+    count = max(most, len(class_sizes))
+    last_rank = np.searchsorted(np.bincount(rank_in_class).cumsum(), count)
+    candidates = np.flatnonzero(rank_in_class <= last_rank)
+    return np.sort(candidates[np.argsort(rank_in_class[candidates], kind="stable")[:count]])
