@@ -4,7 +4,6 @@ DATA holds fmd/, kth/ and scene15/. Runs go under OUT, and a repeated command re
 """
 
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from matrec_dist.data.layouts import read_data_set
 from matrec_dist.model.extraction import Output, extract
 from matrec_dist.settings.plan import make_plan
 
-COLUMNS = "preset", "published (%)", "accuracy (%)", "calibration error", "one split (s)", "model (MB)"
+COLUMNS = "preset", "published (%)", "accuracy (%)", "calibration error", "model (MB)"
 PAPER_COUNTS = 6326, 6370, 6033, 6370, 6033, 3760, 2461, 3069
 PAPER_ALONE = {"color": "32.0", "sift": "35.2"}
 SPLITS = 14  # the paper's number
@@ -33,30 +32,31 @@ def accuracy_of(results: Json) -> str:
 def measure(
     name: str, published: str, command: Callable[..., Run], data: Path, out: Path, splits: int, **settings: Setting
 ) -> None:
-    """Accuracy is the mean of the confusion matrix's diagonal. The time is one split's, with an empty store."""
+    """Accuracy is the mean of the confusion matrix's diagonal."""
     folder = out / f"{data.name}-{''.join(filter(str.isalnum, name))}"
-    with tempfile.TemporaryDirectory() as fresh:
-        results = command(
-            data, folder if splits == 1 else Path(fresh, "run"), store=fresh + "/s", force=True, **settings
-        ).results
-    seconds = results["timings"]["total"]
-    if splits > 1:
-        results = command(data, folder, splits=splits, **settings).results
+    results = command(data, folder, splits=splits, **settings).results
     size = (folder / "model.matrec").stat().st_size / 1e6
-    row(name, published, accuracy_of(results), f"{results['calibration_error']:.3f}", f"{seconds:.0f}", f"{size:.1f}")
+    row(name, published, accuracy_of(results), f"{results['calibration_error']:.3f}", f"{size:.1f}")
+
+
+def paper(data: Path, out: Path) -> None:
+    header(*COLUMNS)
+    three = {"features": "color,sift,edge-slice"}
+    for name, published, command, settings in [
+        ("`liu2010` in three folds", "42.0 ± 1.8", matrec.search, {"validation_folds": 3}),
+        ("`liu2010`", "42.0 ± 1.8", matrec.search, {}),
+        ("`liu2010` on color, sift, edge-slice", "44.6 (one split)", matrec.train, three),
+    ]:
+        measure(name, published, command, data / "fmd", out, SPLITS, preset="liu2010", test_fraction=0.5, **settings)
 
 
 def fmd(data: Path, out: Path) -> None:
     header(*COLUMNS)
-    three = {"preset": "liu2010", "features": "color,sift,edge-slice"}
     for name, published, command, settings in [
-        ("`vz`", "23.8", matrec.train, {"preset": "vz"}),
-        ("`liu2010`", "42.0 ± 1.8", matrec.search, {"preset": "liu2010"}),
-        ("`liu2010` on color, sift, edge-slice", "44.6 (one split)", matrec.train, three),
-        ("`liu2010` in three folds", "42.0 ± 1.8", matrec.search, {"preset": "liu2010", "validation_folds": 3}),
         ("`alda`", "", matrec.search, {"preset": "alda"}),
         ("`alda`, topics alone", "", matrec.search, {"preset": "alda", "word_share": 0}),
         ("`sharan2013`", "57.1 ± 2.3", matrec.train, {"preset": "sharan2013"}),
+        ("`vz`", "23.8", matrec.train, {"preset": "vz"}),
     ]:
         measure(name, published, command, data / "fmd", out, SPLITS, test_fraction=0.5, **settings)
 
@@ -76,12 +76,11 @@ def stopping(data: Path, out: Path) -> None:
     header("`alda`", "accuracy (%)", "features")
     for name, command, settings in [
         ("`search`", matrec.search, {}),
-        ("`search --set least_gain=1.5`", matrec.search, {"least_gain": 1.5}),
-        ("`search --set least_gain=1`", matrec.search, {"least_gain": 1}),
+        ("`search --set least_gain=0`", matrec.search, {"least_gain": 0}),
         ("`train`", matrec.train, {}),
     ]:
         folder = out / f"fmd-stopping-{''.join(filter(str.isalnum, name))}"
-        results = command(data / "fmd", folder, preset="alda", test_fraction=0.5, splits=5, **settings).results
+        results = command(data / "fmd", folder, preset="alda", test_fraction=0.5, splits=SPLITS, **settings).results
         row(name, accuracy_of(results), float(np.mean([len(split["features"]) for split in results["splits"]])))
 
 
@@ -133,7 +132,7 @@ def textures(data: Path, out: Path) -> None:
 def in_folds(name: str, published: str, data: Path, out: Path, **settings: Setting) -> None:
     results = matrec.train(data, out / f"{data.name}-deep-folds", preset="deep", **settings).results
     accuracy = f"{100 * results['accuracy']:.1f} ± {100 * results['accuracy_std']:.1f}"
-    row(name, published, accuracy, f"{results['calibration_error']:.3f}", "", "")
+    row(name, published, accuracy, f"{results['calibration_error']:.3f}", "")
 
 
 def sweeps(data: Path, out: Path) -> None:
@@ -162,6 +161,6 @@ def counts(data: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = [fmd, alone, stopping, everything, materials, scenes, deep, textures, sweeps, counts]
+    parts = [paper, alone, fmd, stopping, everything, materials, scenes, deep, textures, sweeps, counts]
     for part in chosen(parts, sys.argv[3:]):
         part(Path(sys.argv[1]), Path(sys.argv[2]))
