@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import groupby
 from typing import IO, Protocol, TypeVar, cast
 
 import numpy as np
@@ -29,11 +29,6 @@ class Given:
     sources: list[Source]  #: with one for each page of a stack, and each frame that is used
     ruled_out: list[Skipped]  #: the files that a folder's layout already rules out
     rows: list[dict[str, str]]  #: for each source, its cells in the list that named it, if one did
-
-    @property
-    def columns(self) -> list[str]:
-        """The names in ``rows``, in order."""
-        return list(dict.fromkeys(chain.from_iterable(self.rows)))
 
 
 def sources(inputs: Inputs, masks: Masks = None, every: float = EVERY) -> tuple[list[Source], list[Skipped]]:

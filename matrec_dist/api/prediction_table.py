@@ -10,6 +10,7 @@ from matrec_dist.api.inputs import Given
 from matrec_dist.api.prediction import Classifier, Policy, Prediction, usual_batch
 from matrec_dist.api.resuming import Journal
 from matrec_dist.api.session import Where
+from matrec_dist.data.layouts.listing import columns_of
 from matrec_dist.report.photo_table import PLACE, Cell, carried_names, line_of
 from matrec_dist.tasks.base import prediction_columns
 
@@ -54,7 +55,7 @@ class PredictionTable:
         if self._has_times:
             own["time"] = float
         own |= dict.fromkeys(PLACE, float)
-        self._carried = carried_names(given.columns, own)
+        self._carried = carried_names(columns_of(given.rows), own)
         types = own | dict.fromkeys(self._carried.values(), str)  # a list's own columns stay text
         #: Each column's type, by its name.
         self.columns = {shown(name): kind for name, kind in types.items()}

@@ -13,6 +13,7 @@ EPOCH = datetime(1970, 1, 1)
 DAY = 86400  # seconds
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _DAY_AND_MONTH = re.compile(r"^\D*(\d{1,2})[/. -]+(\d{1,2})[/. -]+(?:\d{4}|\d{2})(?!\d)")
+_ISO = re.compile(r"20\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 _FIELDS = {
     "%Y": r"(?P<year>(?:19|20)\d\d)",
     "%y": r"(?P<year>\d\d)",
@@ -89,6 +90,9 @@ def _read(where: str, text: str, day_first: bool) -> int:
         days = float(text.replace(",", "."))
         return in_seconds(_SPREADSHEET_EPOCH + timedelta(days=days))
     text = re.sub(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", text)  # as EXIF has it
+    if _ISO.fullmatch(text):  # far quicker than the general parser, and what long lists hold
+        with suppress(ValueError):
+            return in_seconds(datetime.fromisoformat(text))
     if not _DAY_AND_MONTH.match(text):
         starts_with_year_or_word = re.match(r"\d{4}|\D", text)
         day_first = not starts_with_year_or_word

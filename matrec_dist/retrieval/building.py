@@ -1,6 +1,7 @@
 """Making an index, or bringing one up to date."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,10 +11,11 @@ from matrec_dist.aliases import Json
 from matrec_dist.data import dates
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing
+from matrec_dist.data.layouts.listing import columns_of
 from matrec_dist.data.photos import READER_VERSION, Skipped
 from matrec_dist.data.reader import Reader
 from matrec_dist.data.stacks import with_pages
-from matrec_dist.data.tables import clean
+from matrec_dist.data.tables import clean, column_key
 from matrec_dist.errors import MatrecError
 from matrec_dist.pipeline.scan import scan
 from matrec_dist.pipeline.work import ComputeAll, Work, rows_of
@@ -30,19 +32,22 @@ class Collection:
     """The photos to index, each once, with what the user states about them."""
 
     listing: Listing
+    rows: dict[str, dict[str, str]]  #: by URL, the cells of each photo that a list named
     listed_dates: dict[str, int]  #: by URL
     date_pattern: re.Pattern[str] | None
 
     @staticmethod
     def of(listing: Listing, date_pattern: str | None, day_first: bool | None) -> "Collection":
         """Read the dates, so that a mistake in one is refused before any work."""
-        places = {photo.url: place for place, photo in enumerate(listing.photos)}.values()
-        rows = [listing.rows[place] for place in places] if listing.rows else []
-        listing = replace(listing, photos=[listing.photos[place] for place in places], rows=rows)
-        texts = {url: row.get("date") or row.get("taken") or "" for url, row in listing.cells.items()}
-        seconds = dates.read_dates([(f"the date of {url}", text) for url, text in texts.items()], day_first)
+        photos = {photo.url: photo for photo in listing.photos}
+        rows = {photo.url: row for photo, row in zip(listing.photos, listing.rows, strict=False) if row}
+        texts = _cells(rows, "taken") | _cells(rows, "date")
+        examples = {text: url for url, text in texts.items()}
+        read = dates.read_dates([(f"the date of {url}", text) for text, url in examples.items()], day_first)
+        seconds = dict(zip(examples, read, strict=True))
+        listed_dates = {url: seconds[text] for url, text in texts.items()}
         pattern = dates.name_pattern(date_pattern) if date_pattern else None
-        return Collection(listing, dict(zip(texts, seconds, strict=True)), pattern)
+        return Collection(replace(listing, photos=list(photos.values()), rows=[]), rows, listed_dates, pattern)
 
     def taken(self, url: str, exif: int) -> int:
         """What the user states comes first, then EXIF, then a date such as 20260325 in the file's name."""
@@ -50,6 +55,12 @@ class Collection:
         if not stated and self.date_pattern:
             stated = dates.from_name(self.date_pattern, url)
         return stated or exif or dates.from_name(dates.IN_NAMES, url.rpartition("/")[2])
+
+
+def _cells(rows: Mapping[str, dict[str, str]], key: str) -> dict[str, str]:
+    """By URL, what is filled in under the column with that `column_key`."""
+    names = [name for name in columns_of(rows.values()) if column_key(name) == key]
+    return {url: row[name] for name in names for url, row in rows.items() if row.get(name)}
 
 
 def build(
@@ -77,7 +88,7 @@ def build(
     Catalogue, list of Skipped
     """
     sources = with_pages(collection.listing.photos, attributes["every"])
-    dataset = scan(work, replace(collection.listing, photos=sources, rows=[]), reader, looks=False)
+    dataset = scan(work, replace(collection.listing, photos=sources), reader, looks=False)
     for note in dataset.reading_notes():
         work.runner.progress.note(note)
     identity = [VERSION, READER_VERSION, attributes["analyst"], attributes["tiles"]]
@@ -92,47 +103,46 @@ def build(
     values = work.read([columns[part] for part in kept], own, verify=[columns["vector"], columns["map"]])
     arrays = _photo_arrays(dataset, collection) | dict(zip(kept, values, strict=True))
     arrays["places"] = own.layout
-    layout = {"columns": columns, "segments": own.segments, "input_columns": collection.listing.columns}
+    layout = {"columns": columns, "segments": own.segments, "input_columns": columns_of(collection.rows.values())}
     return Catalogue(url, attributes | layout, arrays), dataset.skipped
 
 
 def _photo_arrays(dataset: Dataset, collection: Collection) -> Arrays:
     """What the catalogue holds of the photos themselves, whatever the model."""
     urls = [photo.url for photo in dataset.photos]
-    cells = collection.listing.cells
+    elements = {url: clean(cell) for url, cell in _cells(collection.rows, "element").items()}
     taken = map(collection.taken, urls, dataset.surveys["taken"].tolist())
     arrays = {
         "names": packed_texts([photo.name for photo in dataset.photos]),
         "urls": packed_texts(urls),
-        "elements": packed_texts([clean(cells.get(url, {}).get("element", "")) for url in urls]),
+        "elements": packed_texts([elements.get(url, "") for url in urls]),
         "keys": np.frombuffer(bytes.fromhex("".join(dataset.keys)), np.uint8).reshape(-1, 16),
         "taken": np.fromiter(taken, np.int64),
         "pages": np.array([photo.page for photo in dataset.photos], np.int32),
         "times": np.array([np.nan if photo.time is None else photo.time for photo in dataset.photos]),
-        "place": dataset.surveys["place"],
+        "place": dataset.surveys["place"].copy(),  # a view would keep all the surveys in memory
     }
-    listing = collection.listing
-    rows = {photo.url: row for photo, row in zip(listing.photos, listing.rows, strict=False)}
-    for number, column in enumerate(listing.columns):
-        arrays[f"input{number}"] = packed_texts([rows[url].get(column, "") for url in urls])
+    for number, column in enumerate(columns_of(collection.rows.values())):
+        arrays[f"input{number}"] = packed_texts([collection.rows.get(url, {}).get(column, "") for url in urls])
     return arrays
 
 
 def changes(old: Catalogue | None, new: Catalogue) -> dict[str, int]:
     """How many photos an update has ``added``, ``changed`` and ``dropped``."""
-    before = _contents(old) if old else {}
-    after = _contents(new)
-    return {
-        "added": len(after.keys() - before.keys()),
-        "changed": sum(before.get(photo, key) != key for photo, key in after.items()),
-        "dropped": len(before.keys() - after.keys()),
-    }
+    if old is None:
+        return {"added": len(new), "changed": 0, "dropped": 0}
+    places = {photo: place for place, photo in enumerate(_identities(old))}
+    before = np.array([places.get(photo, -1) for photo in _identities(new)])
+    stayed = before >= 0
+    differs = (old.arrays["keys"][before[stayed]] != new.arrays["keys"][stayed]).any(axis=1)
+    kept = int(stayed.sum())
+    return {"added": len(new) - kept, "changed": int(differs.sum()), "dropped": len(places) - kept}
 
 
-def _contents(catalogue: Catalogue) -> dict[tuple[str, int], bytes]:
-    """Each photo's hash, by its URL and page."""
-    keys = catalogue.arrays["keys"]
-    return {(url, catalogue.page(photo)): bytes(keys[photo]) for photo, url in enumerate(catalogue.urls)}
+def _identities(catalogue: Catalogue) -> Iterator[tuple[str, int]]:
+    """Each photo's URL and page."""
+    pages = catalogue.arrays.get("pages", np.zeros(len(catalogue), int))
+    return zip(catalogue.urls, pages.tolist(), strict=True)
 
 
 def remove_unused_segments(store: Store, old: Catalogue, new: Catalogue) -> None:

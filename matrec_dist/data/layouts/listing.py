@@ -1,13 +1,13 @@
 """What a layout makes of a folder, and the interface that every layout has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from matrec_dist.data.annotations import Legend
 from matrec_dist.data.layouts.folder import Folder
 from matrec_dist.data.photos import Photo, Skipped
-from matrec_dist.data.tables import column_key
 
 TaskName = Literal["label", "labels", "pixels"]
 SEPARATOR = ";"  # between the names in the label of a photo that has several
@@ -33,16 +33,10 @@ class Listing:
         truth = self.photos[0].truth if self.photos else None
         return truth.legend if truth else None
 
-    @property
-    def columns(self) -> list[str]:
-        """The names in `rows`, in order."""
-        return list(dict.fromkeys(name for row in self.rows for name in row))
 
-    @property
-    def cells(self) -> dict[str, dict[str, str]]:
-        """`rows` by the photos' URLs, with the columns' names in lower case."""
-        pairs = zip(self.photos, self.rows, strict=False)
-        return {photo.url: {column_key(name): cell for name, cell in row.items()} for photo, row in pairs}
+def columns_of(rows: Iterable[Mapping[str, str]]) -> list[str]:
+    """The names in a listing's rows, in order."""
+    return list(dict.fromkeys(chain.from_iterable(rows)))
 
 
 class Layout(NamedTuple):

@@ -8,6 +8,7 @@ import tifffile
 
 import matrec_dist
 from matrec_dist.data.layouts import any_photos, read_data_set, task_of
+from matrec_dist.data.layouts.listing import columns_of
 from matrec_dist.data.stacks import with_pages
 from matrec_dist.errors import UsageError
 from tests.data.layouts.scenes import photo, write
@@ -104,7 +105,7 @@ def test_a_folders_labels_csv_goes_before_its_subfolders(tmp_path):
 def test_a_lists_own_cells_are_kept_as_typed(tmp_path):
     path = write(tmp_path / "list.csv", "Wall ID,File,note,note\n007,a.png,x,y\n008,a.png,,\n")
     listing = any_photos([photo(tmp_path / "a.png"), path])
-    assert listing.columns == ["Wall ID", "File", "note", "note_4"]
+    assert columns_of(listing.rows) == ["Wall ID", "File", "note", "note_4"]
     assert [list(row.values()) for row in listing.rows] == [[], ["007", "a.png", "x", "y"], ["008", "a.png", "", ""]]
 
 
