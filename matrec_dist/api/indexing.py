@@ -67,7 +67,7 @@ def index(
     strict
         Stop at a photo that cannot be read.
     force
-        Drop most of the index's photos though they still exist, or rebuild a damaged catalogue.
+        Drop photos from the index though they still exist, or rebuild a damaged catalogue.
     **options
         Those of `load`; and ``workers``, ``scheduler``, ``cluster`` and ``progress``.
 
@@ -80,13 +80,14 @@ def index(
     where = Where.taken_from(options)
     if model and materials:
         raise UsageError("give either --model or --materials")
-    listing = any_photos([paths] if isinstance(paths, str | os.PathLike) else list(paths))
+    named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    listing, paths_key = any_photos(named), files.digest(sorted(set(map(files.absolute, named))))
     with outputs.folder(output, [catalogue.NAME, catalogue.STORE], note=where.progress.note) as folder:
         if runs.has_model(folder.url):
             raise UsageError(f"{output} holds a trained run; give -o a folder of its own")
         old = _earlier(folder, force, where.progress)
         if old and not force:
-            _refuse_to_forget(old, listing)
+            _refuse_to_forget(old, listing, paths_key)
         before = old.attributes if old else {}
         tiles = tiles or before.get("tiles", 3)
         if not 1 <= tiles <= MOST_TILES:
@@ -96,7 +97,8 @@ def index(
         date_pattern = date_pattern or before.get("date_pattern")
         collection = building.Collection.of(listing, date_pattern, day_first)
         used = _model(model, materials, old, folder, options)
-        attributes: Json = _attributes(used) | {"tiles": tiles, "every": every, "date_pattern": date_pattern}
+        attributes = _attributes(used)
+        attributes |= {"tiles": tiles, "every": every, "date_pattern": date_pattern, "paths": paths_key}
 
         folder.reserve([catalogue.STORE])
         folder.write({attributes["model"]: saving.pack(used)})  # workers read it from here
@@ -189,10 +191,12 @@ def _from_names(materials: Sequence[str], options: Json, prompts: np.ndarray | N
     return model.reading_by(reader.overridden(plan.protocol.bands, plan.protocol.range))
 
 
-def _refuse_to_forget(old: Catalogue, listing: Listing) -> None:
-    """Leaving out most of an index's photos, while some of those still exist, is taken for a slip."""
+def _refuse_to_forget(old: Catalogue, listing: Listing, paths_key: str) -> None:
+    """Leaving out photos that still exist is taken for a slip, unless a few were taken off the same lists."""
     left_out = set(old.urls) - {photo.url for photo in listing.photos}
-    if 2 * sum(url in left_out for url in old.urls) <= len(old):
+    # An index of an earlier release does not say which paths it was made from.
+    same_paths = old.attributes["paths"] == paths_key if "paths" in old.attributes else any(listing.rows)
+    if same_paths and 2 * sum(url in left_out for url in old.urls) <= len(old):
         return
     existing = set()
     for folder in set(map(files.parent, left_out)):

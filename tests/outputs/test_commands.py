@@ -199,6 +199,22 @@ def test_an_index_keeps_photos_that_still_exist_whichever_has_gone(desk):
     assert matrec_dist.index("d", "new")["dropped"] == 6
 
 
+def test_an_index_drops_a_photo_that_exists_only_when_it_leaves_the_same_list(desk):
+    matrec_dist.index("d", "new", model="run", tiles=1)
+    with pytest.raises(UsageError, match="would drop 3 photos"):
+        matrec_dist.index(["d/grain", "d/bands"], "new")
+    paths = sorted(map(str, Path("d").rglob("*.png")))
+
+    def listing(name, count):
+        Path(name).write_text("\n".join(["path", *paths[:count]]))
+        return matrec_dist.index(name, "new")["dropped"]
+
+    assert [listing("all.csv", 9), listing("all.csv", 8)] == [0, 1]
+    for name, count in [("other.csv", 7), ("all.csv", 3)]:
+        with pytest.raises(UsageError, match="still exist"):
+            listing(name, count)
+
+
 def test_force_rebuilds_a_damaged_catalogue(desk):
     Path("i/catalogue.zip").write_bytes(Path("i/catalogue.zip").read_bytes()[:100])
     with pytest.raises(MatrecError, match="--force"):
