@@ -11,6 +11,7 @@ from matrec_dist.api.session import Where, timings
 from matrec_dist.data.layouts import read_data_set
 from matrec_dist.errors import UsageError
 from matrec_dist.pipeline import evaluation
+from matrec_dist.report import pages
 from matrec_dist.report.run import run_files, run_results
 from matrec_dist.tasks import TASKS
 
@@ -58,7 +59,9 @@ def evaluate(
     ):
         if runs.has_model(folder.url):
             raise UsageError(f"{output} holds a trained run, whose results this would replace; give -o another folder")
-        outcome, n_seen = evaluation.evaluate(runner, task, loaded.model, loaded.task, listing, strict)
+        outcome, n_seen, drawn = evaluation.evaluate(
+            runner, task, loaded.model, loaded.task, listing, strict, pages.thumbnail_of
+        )
         summary = {"command": "evaluate", "data": os.fspath(data), "n_seen": n_seen} | run_results(outcome)
-        contents = run_files(runner, outcome, summary)
+        contents = run_files(runner, outcome, summary, drawn)
         return runs.save(folder, contents, summary | {"timings": timings(runner, began)}, None)

@@ -13,6 +13,8 @@ from matrec_dist.kernels.simd import kernel
 
 _PNG_SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
 _RAW_BYTES = {"L": 1, "P": 1, "I;16B": 2, "RGB": 3, "BGR": 3, "BGRX": 4, "BGRA": 4}  # a pixel, by Pillow's raw mode
+_TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
+_TELLING_KEYWORDS = (b"exif\0", b"Raw profile type exif\0", b"XML:com.adobe.xmp\0", b"Software\0")
 _BLOCK_BYTES = 2**22
 _READ_BYTES = 2**16
 
@@ -102,6 +104,19 @@ class PngRows:
             self._bookmarks.append(_Bookmark(inflater, piece, rows[-1].copy()))
         self._last = number, rows
         return rows
+
+
+def has_late_metadata(png: IO[bytes]) -> bool:
+    """Whether anything that bears on a PNG's picture, such as its EXIF, follows the pixels."""
+    late = False
+    for name, _, _ in _png_chunks(png):
+        if name == b"IDAT":
+            late = False
+        elif name in _TEXT_CHUNKS:
+            late |= png.read(32).startswith(_TELLING_KEYWORDS)
+        else:
+            late |= name != b"tIME"
+    return late
 
 
 def _png_chunks(stream: IO[bytes]) -> Iterator[tuple[bytes, int, int]]:

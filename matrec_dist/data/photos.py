@@ -74,16 +74,15 @@ class Photo(Source):
         with open_photo(self, whole=False) as held:
             yield held.picture
 
-    def load(self, size: int | None) -> Loaded:
+    @contextmanager
+    def opened_whole(self) -> Iterator[Picture]:
         """As for any source. After a scan, it raises `ChangedPhoto` unless it decoded the bytes that were scanned."""
         with open_photo(self) as held:
-            picture = held.picture
-            loaded = Loaded(picture.whole(size), picture.header, picture.notes)
+            yield held.picture
             if self.scanned:
                 _require_unchanged(self, self.name, held.digest())
             if self.scanned and self.mask:
                 _require_unchanged(self, self.mask, files.digest(held.mask_content()))
-            return loaded
 
     def preview(self, size: int) -> Image:
         """For a picture of it, where the exact pixels do not matter."""

@@ -12,7 +12,7 @@ from PIL import Image as Pillow
 from PIL.ExifTags import IFD, Base
 
 from matrec_dist.data import colours, exif, formats
-from matrec_dist.data.large_rasters import PngRows, row_reader
+from matrec_dist.data.large_rasters import PngRows, has_late_metadata, row_reader
 from matrec_dist.data.rasters import PIXELS_AT_ONCE, Header, Raster, decoding_errors, pick_bands, usual_roles
 
 
@@ -49,8 +49,10 @@ class PillowRaster(Raster):
         if self._image.format == "PNG":  # its EXIF may follow the pixels, and Pillow decodes them to get there
             if isinstance(self._rows, PngRows):
                 self._image.info["exif"] = self._rows.exif
-            else:
+            elif has_late_metadata(self._stream):
                 self._image.load()
+            else:
+                self._image.info.setdefault("exif", None)  # so that Pillow looks no further
         with suppress(Exception):
             return exif.pillow_fields(self._image.getexif())
         return {}

@@ -24,6 +24,11 @@ class Loaded(NamedTuple):
     header: Header
     notes: tuple[str, ...] = ()  #: choices that were made for want of a setting
 
+    @staticmethod
+    def of(picture: Picture, size: int | None) -> "Loaded":
+        """All of an open picture, with its longer side at most ``size``."""
+        return Loaded(picture.whole(size), picture.header, picture.notes)
+
 
 @dataclass(frozen=True, slots=True)
 class Source(ABC):
@@ -53,6 +58,10 @@ class Source(ABC):
     def opened(self) -> AbstractContextManager[Picture]:
         """The picture with its mask, to be read whole or by window."""
 
+    def opened_whole(self) -> AbstractContextManager[Picture]:
+        """`opened`, where all of the picture will be read."""
+        return self.opened()
+
     def load(self, size: int | None) -> Loaded:
         """The pixels with their longer side at most ``size``, and the header.
 
@@ -61,8 +70,8 @@ class Source(ABC):
         UnreadablePhoto
             With a reason that completes a line that starts with the source's name.
         """
-        with self.opened() as picture:
-            return Loaded(picture.whole(size), picture.header, picture.notes)
+        with self.opened_whole() as picture:
+            return Loaded.of(picture, size)
 
     def read(self, size: int | None) -> Image:
         """`load`, for the pixels alone."""

@@ -15,6 +15,7 @@ from matrec_dist.data.sources import DecodedPhoto
 from matrec_dist.data.splits import Split
 from matrec_dist.errors import MatrecError, UnreadablePhoto
 from matrec_dist.execution.runner import Runner, batch_size, each
+from matrec_dist.features.image import Image
 from matrec_dist.model.evidence import Answer
 from matrec_dist.model.model import Model
 from matrec_dist.pipeline.outcome import Outcome, Tested
@@ -22,6 +23,8 @@ from matrec_dist.pipeline.scan import listed_sources, surveyed
 from matrec_dist.tasks.base import PhotoTask, Result, Task
 
 WithModel = Callable[..., Callable[[list], list]]
+Draw = Callable[[Image], str]
+MOST_DRAWN = 5000  # photos, beyond which the few that a report shows are better decoded again
 
 
 def evaluate(
@@ -31,7 +34,8 @@ def evaluate(
     with_model: WithModel,
     listing: Listing,
     strict: bool,
-) -> tuple[Outcome[Result], int]:
+    draw: Draw,
+) -> tuple[Outcome[Result], int, dict[str, str]]:
     """Test the model on the listing's test side, if it has one, or else on all its photos.
 
     Parameters
@@ -40,13 +44,16 @@ def evaluate(
         Turns a function of this model, some arguments and a batch into a function of the batch, for workers.
     strict
         Stop at a photo that cannot be used.
+    draw
+        Makes a thumbnail.
 
     Returns
     -------
-    outcome, n_seen
-        The latter counts the photos that were left out because the model was trained on them.
+    outcome, n_seen, drawn
+        The second counts the photos that were left out because the model was trained on them. The third holds
+        thumbnails of large photos by their keys, so that a report need not decode them again.
     """
-    dataset, early = _scan(runner, task, model, with_model, _test_side(listing))
+    dataset, early = _scan(runner, task, model, with_model, _test_side(listing), draw)
     if strict and dataset.skipped:
         raise MatrecError(": ".join(dataset.skipped[0]))
     dataset, seen_count = _unseen(dataset, model)
@@ -57,7 +64,7 @@ def evaluate(
     rest = [photo for photo, key in zip(dataset.photos, dataset.keys, strict=True) if key not in early]
     late = iter(list(runner.map_batches("testing", with_model(task.test), rest, max(8, batch_size(len(rest))))))
     for index, key in enumerate(dataset.keys):
-        result = early[key] if key in early else next(late)
+        result = cast("Result | UnreadablePhoto", early[key].answer) if key in early else next(late)
         if isinstance(result, UnreadablePhoto):
             failures[index] = str(result)
         else:
@@ -71,33 +78,37 @@ def evaluate(
         )
     everyone = np.arange(len(dataset))
     examples = task.examples_for(dataset, model.classes)
-    return Outcome(task, examples, model, [Tested(Split(everyone[:0], everyone), results)]), seen_count
+    outcome = Outcome(task, examples, model, [Tested(Split(everyone[:0], everyone), results)])
+    return outcome, seen_count, {key: scanned.thumbnail for key, scanned in early.items() if scanned.thumbnail}
 
 
 class _Scanned(NamedTuple):
     survey: np.ndarray
     answer: Answer | UnreadablePhoto | None = None
+    thumbnail: str = ""
 
 
 def _scan(
-    runner: Runner, task: Task[Result], model: Model, with_model: WithModel, listing: Listing
-) -> tuple[Dataset, dict[str, Result | UnreadablePhoto]]:
-    """The photos that open, and by key the answers for those that were answered on the way."""
+    runner: Runner, task: Task[Result], model: Model, with_model: WithModel, listing: Listing, draw: Draw
+) -> tuple[Dataset, dict[str, _Scanned]]:
+    """The photos that open, and by key those that were answered on the way."""
     photos = listed_sources(listing, model.reader)
     answering = isinstance(task, PhotoTask) and model.recipe.size == USUAL_SIZE
-    scan_batch = with_model(_scan_batch, answering)
+    scan_batch = with_model(_scan_batch, answering, draw if len(photos) <= MOST_DRAWN else None)
     surveys: list[np.ndarray | UnreadablePhoto] = []
     answers = {}
     for result in runner.map_batches("scanning", scan_batch, photos, batch_size(len(photos), 32)):
         surveys.append(result.survey if isinstance(result, _Scanned) else result)
         if isinstance(result, _Scanned) and result.answer is not None:
-            answers[result.survey["key"][0].decode()] = result.answer
+            answers[result.survey["key"][0].decode()] = result
     dataset = surveyed(listing, photos, surveys)
     dataset.notes += dataset.reading_notes()
-    return dataset, cast("dict[str, Result | UnreadablePhoto]", answers)
+    return dataset, answers
 
 
-def _scan_batch(model: Model, answering: bool, photos: list[Photo]) -> list[_Scanned | UnreadablePhoto]:
+def _scan_batch(
+    model: Model, answering: bool, draw: Draw | None, photos: list[Photo]
+) -> list[_Scanned | UnreadablePhoto]:
     """Each photo's survey. A large photo is answered at once, rather than decoded again, unless the model knows it."""
     results: list[_Scanned | UnreadablePhoto] = []
     large = []
@@ -112,8 +123,8 @@ def _scan_batch(model: Model, answering: bool, photos: list[Photo]) -> list[_Sca
     if large and model.trained_on:
         seen = duplicates.seen(model.trained_on, np.concatenate([record for _, record, _ in large]))
         large = list(compress(large, ~seen))
-    for (number, record, _), answer in zip(large, model.answer([source for *_, source in large]), strict=True):
-        results[number] = _Scanned(record, answer)
+    for (number, record, decoded), answer in zip(large, model.answer([source for *_, source in large]), strict=True):
+        results[number] = _Scanned(record, answer, draw(decoded.loaded.image) if draw else "")
     return results
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from matrec_dist import metrics
 from matrec_dist.aliases import Json
-from matrec_dist.data.photos import Photo
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.model.evidence import Answer
 from matrec_dist.pipeline.outcome import Outcome
@@ -21,8 +20,8 @@ MOST_THUMBNAILS = 320
 MOST_DISPUTES = 12
 GALLERIES = ("Training", "True positives", "False positives", "False negatives")
 
-#: From photos to their data URLs, or why they have none.
-Thumbnails = Callable[[list[Photo]], Sequence[str | UnreadablePhoto]]
+#: From photos' places in the data set to their data URLs, or why they have none.
+Thumbnails = Callable[[list[int]], Sequence[str | UnreadablePhoto]]
 
 
 class Card(NamedTuple):
@@ -40,7 +39,7 @@ def page(outcome: Outcome[Answer], results: Json, thumbnails: Thumbnails) -> byt
     disputes = (outcome.reviews or [])[:MOST_DISPUTES]
     shown = {card.photo for columns in galleries.values() for cards in columns for card in cards}
     photos = sorted(shown | {review.photo for review in disputes})
-    pictures = zip(photos, thumbnails([examples.dataset.photos[index] for index in photos]), strict=True)
+    pictures = zip(photos, thumbnails(photos), strict=True)
     matrix = None
     if answers and isinstance(task, OneLabel):
         matrix = charts.confusion(task.confusion(examples.classes, targets, answers), examples.classes)

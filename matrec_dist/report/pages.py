@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image as Pillow
 
-from matrec_dist.data.photos import Photo
+from matrec_dist.data.photos import Photo, reduced
+from matrec_dist.features.image import Image
 
 if TYPE_CHECKING:
     import jinja2
@@ -43,9 +44,14 @@ def dimmed(rgb: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
 
 def thumbnail(photo: Photo) -> str:
-    """What lies outside the mask is dimmed."""
-    image = photo.preview(THUMBNAIL)
-    return data_url(dimmed(image.rgb, image.mask))
+    """`thumbnail_of` a photo in a file."""
+    return thumbnail_of(photo.preview(THUMBNAIL))
+
+
+def thumbnail_of(image: Image) -> str:
+    """A small picture, as a data URL. What lies outside the mask is dimmed."""
+    small = reduced(image, THUMBNAIL)
+    return data_url(dimmed(small.rgb, small.mask))
 
 
 def percent(value: float | None) -> str:

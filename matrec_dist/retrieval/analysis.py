@@ -7,9 +7,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from matrec_dist.data.sources import Crop, Source
+from matrec_dist.data.decoding import LARGE, working_shape
+from matrec_dist.data.sources import Crop, DecodedPhoto, Loaded, Source
 from matrec_dist.errors import UnreadablePhoto
-from matrec_dist.features.image import resize_mask
+from matrec_dist.features.image import Image, resize_mask
 from matrec_dist.learners.calibration import sigmoid, softmax
 from matrec_dist.model.evidence import Evidence
 from matrec_dist.model.model import Model
@@ -19,6 +20,7 @@ from matrec_dist.retrieval.regions import Region
 
 LEAST_TILE = 96  # pixels
 TILE_NOVELTY = 5 / 3  # a tile shows less than the photos that the model learned from, so it gets more slack
+MOST_ENLARGEMENT = 2.1  # of what was decoded for the whole photo, to make its tiles
 MAP_SIDE = 48
 SURE = 0.5  # a segmenter's pixel is unknown below this probability
 
@@ -85,11 +87,27 @@ class _Tiling(NamedTuple):
     tiles: dict[int, Crop]  #: those with enough of it, by number
 
 
-def _cut(source: Source, size: int, most: int) -> _Tiling:
-    """Tiles are cut from the photo at up to ``most`` times the working size, so each keeps its detail."""
+def _read(source: Source, size: int, most: int) -> tuple[Loaded, Image]:
+    """The photo at the working size, just as `predict` reads it, and at up to ``most`` times that for its tiles.
+
+    A JPEG is decoded at a half, a quarter or an eighth of its size. For a large one, that serves the tiles too if
+    it holds about half of their detail.
+    """
+    with source.opened_whole() as picture:
+        loaded = Loaded.of(picture, size)
+        header, decoded = picture.header, max(picture.raster.shape)
+        if most == 1 or loaded.image.shape == header.shape:
+            return loaded, loaded.image
+        wanted = max(working_shape(header.shape, size * most))
+        will_do = header.format == "JPEG" and header.area >= LARGE and MOST_ENLARGEMENT * decoded >= wanted
+        if will_do or decoded == max(header.shape):
+            return loaded, picture.whole(size * most)
+    return loaded, source.read(size * most)
+
+
+def _cut(photo: Image, most: int) -> _Tiling:
     if most == 1:
         return _Tiling((1, 1), np.ones(1), {})
-    photo = source.read(size * most)
     rows, columns = (max(1, min(most, side // LEAST_TILE)) for side in photo.shape)
     down = pairwise(np.linspace(0, photo.shape[0], rows + 1).astype(int))
     across = pairwise(np.linspace(0, photo.shape[1], columns + 1).astype(int))
@@ -104,8 +122,9 @@ def _cut(source: Source, size: int, most: int) -> _Tiling:
 
 def _by_tiles(model: Model, most: int, source: Source) -> Analysis:
     """The whole photo is read and judged exactly as `predict` does it."""
-    tiling = _cut(source.read_by(model.reader), model.recipe.size, most)
-    whole, *parts = model.examine([source, *tiling.tiles.values()])
+    loaded, detailed = _read(source.read_by(model.reader), model.recipe.size, most)
+    tiling = _cut(detailed, most)
+    whole, *parts = model.examine([DecodedPhoto(loaded), *tiling.tiles.values()])
     if whole.problem:
         raise whole.problem
     tiles = {number: part for number, part in zip(tiling.tiles, parts, strict=True) if not part.problem}

@@ -151,3 +151,14 @@ def test_arrays_of_every_type(array):
 def test_arrays_that_are_not_photos_are_refused(array):
     with pytest.raises(UnreadablePhoto):
         ArrayPhoto(array).read(512)
+
+
+@pytest.mark.parametrize("name", [b"eXIf", b"iTXt"])
+def test_a_pngs_orientation_may_follow_its_pixels(name, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    data = exif.tobytes()[6:] if name == b"eXIf" else b'XML:com.adobe.xmp\0\0\0\0\0tiff:Orientation="6"'
+    chunk = struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+    path = save(tmp_path / "photo.png", Image.fromarray(CLEAN).transpose(STORED[6]))
+    path.write_bytes(path.read_bytes()[:-12] + chunk + path.read_bytes()[-12:])
+    assert (read(path).rgb == CLEAN).all()

@@ -2,13 +2,17 @@
 
 import io
 import json
+import math
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
+from PIL import ImageFile
 
 import matrec_dist
+from matrec_dist.api import session
 from matrec_dist.data import survey
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.decoding import Picture
@@ -179,14 +183,45 @@ def test_index_decodes_a_photo_once_and_still_names_a_damaged_one(searched, tmp_
     assert "truncated" in made["skipped"][0]["reason"]
 
 
-def test_evaluate_decodes_a_large_photo_once_and_answers_as_predict_does(searched, tmp_path, monkeypatch):
-    for name in CLASSES:
-        save(tmp_path / f"data/{name}/0.jpg", texture(name, 77, (120, 160)))
-    monkeypatch.setattr(survey, "LARGE", 100)
-    expected = [p.confidence for p in matrec_dist.load(searched).predict(tmp_path / "data")]
-    sizes, whole = [], Picture.whole
-    monkeypatch.setattr(Picture, "whole", lambda picture, size: sizes.append(size) or whole(picture, size))
-    matrec_dist.evaluate(searched, tmp_path / "data", tmp_path / "out")
-    assert sizes.count(512) == len(CLASSES)
-    tested = [float(row["confidence"]) for row in rows(tmp_path / "out/predictions.csv")]
-    assert sorted(tested) == pytest.approx(sorted(expected), abs=1e-4)
+@pytest.fixture
+def decodes(monkeypatch):
+    """The height of each picture that Pillow has decoded in this process."""
+    heights, load = [], ImageFile.ImageFile.load
+
+    def counting(image):
+        if image.tile:
+            heights.append(image.height)
+        return load(image)
+
+    monkeypatch.setattr(ImageFile.ImageFile, "load", counting)
+    monkeypatch.setattr(session, "PATIENCE", math.inf)
+    return heights
+
+
+def phone_photo(names):
+    """Twelve megapixels: bands of these textures, each at its training scale in a ninth of the photo."""
+    bands = np.vstack([texture(name, 77, (1152 // len(names), 1536)) for name in names])
+    return cv2.resize(bands, (4000, 3000), interpolation=cv2.INTER_CUBIC)
+
+
+@pytest.mark.parametrize(("suffix", "height"), [("jpg", 750), ("png", 3000)])
+def test_index_and_evaluate_decode_a_large_photo_once_and_answer_as_predict_does(
+    suffix, height, searched, tmp_path, decodes
+):
+    data = tmp_path / "data"
+    save(data / f"blobs/0.{suffix}", phone_photo(["blobs", "blobs", "bands"]), compress_level=0)
+    [expected] = matrec_dist.load(searched).predict(data)
+    matrec_dist.evaluate(searched, data, tmp_path / "out")
+    matrec_dist.index(data, tmp_path / "index", model=searched)
+    assert decodes == [height] * 3
+    assert "data:image/jpeg" in (tmp_path / "out/report.html").read_text()
+    [tested], [indexed] = rows(tmp_path / "out/predictions.csv"), matrec_dist.find(tmp_path / "index")
+    for row in (tested, indexed):
+        assert {name: float(row[f"p_{name}"]) for name in CLASSES} == pytest.approx(expected.probabilities, abs=1e-5)
+    assert (indexed["share_blobs"], indexed["share_bands"]) == pytest.approx((2 / 3, 1 / 3), abs=0.01)
+
+
+def test_a_jpeg_is_decoded_again_rather_than_leave_its_tiles_without_detail(searched, tmp_path, decodes):
+    path = save(tmp_path / "data/0.jpg", np.kron(texture("blobs", 1), np.ones((32, 32, 1), np.uint8)))
+    matrec_dist.index(path, tmp_path / "index", model=searched)
+    assert decodes == [384, 1536]
