@@ -96,6 +96,7 @@ def index(
         video.check_every(every)
         date_pattern = date_pattern or before.get("date_pattern")
         collection = building.Collection.of(listing, date_pattern, day_first)
+        listing = collection.listing  # and the first one's memory is free
         used = _model(model, materials, old, folder, options)
         attributes = _attributes(used)
         attributes |= {"tiles": tiles, "every": every, "date_pattern": date_pattern, "paths": paths_key}
@@ -193,10 +194,11 @@ def _from_names(materials: Sequence[str], options: Json, prompts: np.ndarray | N
 
 def _refuse_to_forget(old: Catalogue, listing: Listing, paths_key: str) -> None:
     """Leaving out photos that still exist is taken for a slip, unless a few were taken off the same lists."""
-    left_out = set(old.urls) - {photo.url for photo in listing.photos}
+    urls = old.texts("urls")  # not kept, since the update needs the memory
+    left_out = set(urls) - {photo.url for photo in listing.photos}
     # An index of an earlier release does not say which paths it was made from.
     same_paths = old.attributes["paths"] == paths_key if "paths" in old.attributes else any(listing.rows)
-    if same_paths and 2 * sum(url in left_out for url in old.urls) <= len(old):
+    if same_paths and 2 * sum(url in left_out for url in urls) <= len(old):
         return
     existing = set()
     for folder in set(map(files.parent, left_out)):

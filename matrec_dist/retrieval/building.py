@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -94,33 +95,38 @@ def build(
     identity = [VERSION, READER_VERSION, attributes["analyst"], attributes["tiles"]]
     columns = {part: files.digest(identity, part) for part in Analysis._fields}
     places, failures = work.fill_together("indexing", list(columns.values()), rows_of(dataset), task)
-    dataset = dataset.without_keys(failures)
-    if not len(dataset):
-        example = f" ({dataset.skipped[0].path}: {dataset.skipped[0].reason})" if dataset.skipped else ""
+    analysed = places[columns["label"]].present
+    skipped = list(dataset.skipped)
+    for index in np.flatnonzero(~analysed).tolist():
+        photo = dataset.photos[index]
+        skipped.append(Skipped(photo.name, photo.problem(failures[dataset.keys[index]])))
+    if not analysed.any():
+        example = f" ({skipped[0].path}: {skipped[0].reason})" if skipped else ""
         raise MatrecError(f"no photo could be read{example}")
-    own = places[columns["label"]][places[columns["label"]].present]
+    own = places[columns["label"]][analysed]
     kept = ("relevancy", "area", "label", "probabilities")
     values = work.read([columns[part] for part in kept], own, verify=[columns["vector"], columns["map"]])
-    arrays = _photo_arrays(dataset, collection) | dict(zip(kept, values, strict=True))
+    arrays = _photo_arrays(dataset, analysed, collection) | dict(zip(kept, values, strict=True))
     arrays["places"] = own.layout
     layout = {"columns": columns, "segments": own.segments, "input_columns": columns_of(collection.rows.values())}
-    return Catalogue(url, attributes | layout, arrays), dataset.skipped
+    return Catalogue(url, attributes | layout, arrays), skipped
 
 
-def _photo_arrays(dataset: Dataset, collection: Collection) -> Arrays:
-    """What the catalogue holds of the photos themselves, whatever the model."""
-    urls = [photo.url for photo in dataset.photos]
+def _photo_arrays(dataset: Dataset, chosen: np.ndarray, collection: Collection) -> Arrays:
+    """What the catalogue holds of the chosen photos themselves. Their surveys are too large to copy whole."""
+    photos = list(compress(dataset.photos, chosen))
+    urls = [photo.url for photo in photos]
     elements = {url: clean(cell) for url, cell in _cells(collection.rows, "element").items()}
-    taken = map(collection.taken, urls, dataset.surveys["taken"].tolist())
+    taken = map(collection.taken, urls, dataset.surveys["taken"][chosen].tolist())
     arrays = {
-        "names": packed_texts([photo.name for photo in dataset.photos]),
+        "names": packed_texts([photo.name for photo in photos]),
         "urls": packed_texts(urls),
         "elements": packed_texts([elements.get(url, "") for url in urls]),
-        "keys": np.frombuffer(bytes.fromhex("".join(dataset.keys)), np.uint8).reshape(-1, 16),
+        "keys": np.frombuffer(bytes.fromhex("".join(dataset.keys)), np.uint8).reshape(-1, 16)[chosen],
         "taken": np.fromiter(taken, np.int64),
-        "pages": np.array([photo.page for photo in dataset.photos], np.int32),
-        "times": np.array([np.nan if photo.time is None else photo.time for photo in dataset.photos]),
-        "place": dataset.surveys["place"].copy(),  # a view would keep all the surveys in memory
+        "pages": np.array([photo.page for photo in photos], np.int32),
+        "times": np.array([np.nan if photo.time is None else photo.time for photo in photos]),
+        "place": dataset.surveys["place"][chosen],
     }
     for number, column in enumerate(columns_of(collection.rows.values())):
         arrays[f"input{number}"] = packed_texts([collection.rows.get(url, {}).get(column, "") for url in urls])
