@@ -12,7 +12,7 @@ import matrec_dist
 from matrec_dist import files
 from matrec_dist.data.photos import Photo
 from matrec_dist.data.sources import Source
-from matrec_dist.errors import DamagedFile
+from matrec_dist.errors import DamagedFile, MatrecError
 from matrec_dist.store import archive
 
 R = TypeVar("R")
@@ -68,9 +68,13 @@ class Journal(Generic[R, J]):
         padding = again[-1:] * (-len(again) % self.batch)
         fresh = compute([*again, *padding, *range(len(holds), len(self.sources))])
         saved = (result for _, results in self._saved() for result in results)
-        for held, result in zip(holds, saved, strict=True):
-            assert held == (result is not None)
-            yield next(fresh) if result is None else result
+        for held in holds:
+            result = next(saved, None)
+            if not held:
+                result = next(fresh)
+            if result is None:
+                raise MatrecError(f"{self.folder} was changed while it was in use; repeat the command")
+            yield result
         yield from self._saving(islice(fresh, len(padding), None), len(holds))
 
     def discard(self) -> None:

@@ -12,6 +12,9 @@ from matrec_dist.api import prediction_table, resuming
 from matrec_dist.api.inputs import read_inputs
 from matrec_dist.api.prediction import Policy
 from matrec_dist.api.session import Where
+from matrec_dist.errors import UnreadablePhoto
+from matrec_dist.execution.runner import Runner
+from matrec_dist.model.model import Model
 from tests.helpers import MATREC, Counting, matrec, rows, save, texture
 
 
@@ -64,6 +67,18 @@ def test_saved_answers_count_only_while_nothing_behind_them_changes(
         (tmp_path / ".out.csv.resume/16.zip").write_bytes(b"PK")
     entries(Policy(min_confidence=1.0 if change == "option" else 0), seen := Counting())
     assert seen.totals["predicting"] == opened
+
+
+def test_batches_that_share_a_task_are_answered_apart_and_a_deadly_photo_is_named(searched, photos, monkeypatch):
+    def one_task(runner, stage, function, items, size):
+        return iter([*function(items)[:-1], UnreadablePhoto("it killed every worker")])
+
+    model, sizes, examine = matrec_dist.load(searched), [], Model.examine
+    monkeypatch.setattr(Runner, "map_batches", one_task)
+    monkeypatch.setattr(Model, "examine", lambda self, batch: sizes.append(len(batch)) or examine(self, batch))
+    *_, last = model.predict(photos / "grain")
+    assert sizes == [8, 4]
+    assert (last.path, last.unreadable, last.problem) == (f"{photos}/grain/9.png", True, "it killed every worker")
 
 
 def test_parquet_holds_the_csvs_table_with_types_and_can_be_written_again(searched, photos, tmp_path):
