@@ -48,8 +48,6 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray) -> Temperature:
     y
         Each photo's class.
     """
-    from scipy.optimize import minimize_scalar
-
     learned = scores[np.arange(len(y)), y] > ABSENT / 2
     all_losses = np.full(len(y), np.nan)
     scores, y = scores[learned].astype(np.float64), y[learned]
@@ -62,13 +60,16 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray) -> Temperature:
     true_scores = (1 - doubt) * scores[np.arange(len(y)), y] + doubt * runner_up
     usual_lead = -runner_up.mean() or 1.0
 
-    def losses(exponent: float) -> np.ndarray:
-        temperature = usual_lead / np.exp(exponent)
-        return np.log(np.exp(scores / temperature).sum(axis=1)) - true_scores / temperature
-
-    best = minimize_scalar(lambda x: losses(x).mean(), bounds=(-6, 6), method="bounded", options={"xatol": 1e-3})
-    all_losses[learned] = losses(best.x)
-    return Temperature(float(usual_lead / np.exp(best.x)), all_losses)
+    # At the best temperature, the expected score equals the true one. Bisection spares every run SciPy's imports.
+    temperature, factor = float(usual_lead), np.exp(3)
+    for _ in range(13):
+        odds = np.exp(scores / temperature)
+        expected_scores = np.einsum("ij,ij->i", odds, scores) / odds.sum(axis=1)
+        is_too_sure = expected_scores.mean() >= true_scores.mean()
+        temperature *= factor if is_too_sure else 1 / factor
+        factor **= 0.5
+    all_losses[learned] = np.log(np.exp(scores / temperature).sum(axis=1)) - true_scores / temperature
+    return Temperature(float(temperature), all_losses)
 
 
 def fit_sigmoids(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:

@@ -64,16 +64,25 @@ def _directions(embeddings: np.ndarray, centre: np.ndarray) -> np.ndarray:
     return offsets / np.maximum(np.linalg.norm(offsets, axis=1, keepdims=True), 1e-12)
 
 
+def principal_components(rows: np.ndarray, count: int) -> np.ndarray:
+    """The rows' coordinates along their first ``count`` principal axes, through the smaller of two Gram matrices."""
+    if len(rows) > rows.shape[1] >= count:
+        _, axes = np.linalg.eigh(rows.T @ rows)
+        return rows @ axes[:, ::-1][:, :count]
+    energies, vectors = np.linalg.eigh(rows @ rows.T)
+    return (vectors * np.sqrt(energies.clip(0)))[:, ::-1][:, :count]
+
+
 def _fit_gaussians(embeddings: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each class's mean, and the axes along which a difference from it counts for less."""
     classes, y = np.unique(labels, return_inverse=True)
     means = np.stack([embeddings[y == label].mean(axis=0) for label in range(len(classes))])
     residuals = embeddings - means[y]
-    energies, vectors = np.linalg.eigh(residuals @ residuals.T)
-    energies, vectors = energies[::-1][:AXES].clip(0), vectors[:, ::-1][:, :AXES]
+    components = principal_components(residuals.T, AXES).T  # each axis, times the square root of its energy
+    energies = (components**2).sum(axis=1, keepdims=True)
     floor = SHRINKAGE * float((residuals**2).sum()) / min(residuals.shape) + 1e-9
     # By Woodbury's identity, the inverse covariance is a multiple of the identity less axes.T @ axes.
-    return means, (vectors / np.sqrt(energies + floor)).T @ residuals
+    return means, components / np.sqrt(energies + floor)
 
 
 def _distances(embeddings: np.ndarray, means: np.ndarray, axes: np.ndarray) -> np.ndarray:

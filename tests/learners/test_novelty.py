@@ -41,3 +41,10 @@ def test_few_known_photos_are_turned_away_and_strangers_are(count, least, most):
 
 def test_it_knows_when_it_cannot_tell():
     assert detector(200, 0, spread=5)[0].separation < 0.6 < 0.95 < detector(200, 0)[0].separation
+
+
+@pytest.mark.parametrize("shape", [(30, 7), (7, 30)])
+def test_principal_components_are_those_of_the_singular_value_decomposition(shape):
+    rows = np.random.default_rng(0).normal(size=shape)
+    left, lengths, _ = np.linalg.svd(rows, full_matrices=False)
+    assert abs(novelty.principal_components(rows, 3)) == pytest.approx(abs(left * lengths)[:, :3])

@@ -77,9 +77,7 @@ class Job:
         photos = train[balanced_subset(self.index.strata[train], SHOWN)][:SHOWN]
         x = self.matrix(photos)
         embeddings = self._embeddings(x)
-        centred = embeddings - embeddings.mean(axis=0)
-        variances, axes = np.linalg.eigh(centred @ centred.T)
-        plane = axes[:, :-3:-1] * np.sqrt(abs(variances[:-3:-1]))
+        plane = novelty.principal_components(embeddings - embeddings.mean(axis=0), 2)
         chosen = np.stack([answer.chosen for answer in self._answers(model, x)])
         return {"photos": photos, "chosen": chosen, "plane": plane}
 
