@@ -12,7 +12,6 @@ import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
 import fsspec
@@ -100,7 +99,12 @@ def read(url: str) -> bytes:
     """The whole of a file."""
     if is_remote(url):
         return retrying(url, lambda: filesystem(url).cat_file(url))
-    return retrying(url, Path(url).read_bytes)
+    return retrying(url, lambda: _read_local(url))
+
+
+def _read_local(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
 
 
 def reader(url: str, *, expected: bool = False) -> IO[bytes]:

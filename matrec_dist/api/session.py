@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -21,9 +22,10 @@ from matrec_dist.execution.runner import Runner
 from matrec_dist.execution.spec import Local, Spec, read_spec
 from matrec_dist.kernels.cache import cache_folder, compiled
 from matrec_dist.progress import Progress
+from matrec_dist.report import pages
 
-FEW_PHOTOS = 100  # no more than these are usually done sooner than a cluster starts
 PATIENCE = 4.0  # seconds of work left, above which even a few photos are worth a cluster
+_TEMPLATES = ("page.html", "parts.html", "selection.html", "classification.html")  # compiled during the scan
 
 
 @dataclass
@@ -85,7 +87,7 @@ class Where:
         if on_disk and not compiled():
             self.progress.note(_compiling_note())
         patience = 0.0
-        if len(on_disk) <= FEW_PHOTOS and not (training or self.spec or self.scheduler):
+        if len(on_disk) <= local.FEW_PHOTOS and not (training or self.spec or self.scheduler):
             # Arrays would have to travel, and a network uses every core by itself.
             patience = math.inf if len(on_disk) < len(photos) or needs.networks else PATIENCE
         modules = (*local.TRAINING, *needs.modules) if training else local.PREDICTION
@@ -93,8 +95,11 @@ class Where:
 
             def connect() -> Cluster:
                 if training:
-                    _get_ready()
-                return stack.enter_context(connected(self.spec, self.scheduler, needs, modules, self.progress))
+                    import_module("zarr")  # here the workers are still starting; later they would be waiting
+                cluster = stack.enter_context(connected(self.spec, self.scheduler, needs, modules, self.progress))
+                if training:
+                    stack.enter_context(ThreadPoolExecutor(1)).submit(pages.compile_templates, *_TEMPLATES)
+                return cluster
 
             yield Runner(connect, self.progress, patience)
 
@@ -103,15 +108,6 @@ def _compiling_note() -> str:
     if cache_folder(compiled) is None:
         return "compiling for this processor, as in every run; set NUMBA_CACHE_DIR to a folder that you can write to"
     return "first run: compiling for this processor, which takes some seconds once"
-
-
-def _get_ready() -> None:
-    """What this process would otherwise do with the workers waiting, it does while they start."""
-    from matrec_dist.report import pages
-
-    for name in ("scipy.sparse.csgraph", "scipy.optimize", "zarr"):
-        import_module(name)
-    pages.compile_templates("page.html", "parts.html", "selection.html", "classification.html")
 
 
 def timings(runner: Runner, began: float) -> dict[str, float]:

@@ -15,8 +15,6 @@ WIDE_INTERVAL = 0.1
 def _learn(name: str, **given: object) -> None:
     """Call the library's function of this name, and print its run's summary."""
     output = str(given["output"])
-    if name != "evaluate" and not given.get("classes"):
-        _share_imports(name, output, given)
     with watching(output) as progress:
         results = getattr(matrec_dist, name)(progress=progress, **options.given(given)).results
     say_skipped(results["skipped"], "results.json")
@@ -31,15 +29,6 @@ def _learn(name: str, **given: object) -> None:
             source = "all the photos, after testing"
         out(f"model     {os.path.join(output, 'model.matrec')}, learned from {source}")
     out(f"report    {os.path.join(output, 'report.html')}")
-
-
-def _share_imports(name: str, output: str, given: dict[str, object]) -> None:
-    from matrec_dist.api.learning import expected_imports
-    from matrec_dist.execution import local
-
-    modules = expected_imports(name, output, given)
-    if modules and options.owns_process():
-        local.share_imports(modules)
 
 
 def _print_sweep(points: list[dict[str, object]]) -> None:

@@ -11,7 +11,7 @@ from matrec_dist.settings.presets import PRESETS
 
 Function = Callable[..., None]
 Decorator = Callable[[Function], Function]
-OWN_PROCESS = object()  #: Click's ``obj``, where the command is the whole program
+OWN_PROCESS = object()  #: Click's ``obj``, where the command is the whole program, and may tune and fork it
 
 
 class Command(click.Command):
@@ -29,15 +29,17 @@ class Command(click.Command):
                 raise click.UsageError(f"{names} is given {count} times; give it once{hint}", context)
         return super().parse_args(context, arguments)
 
+    def invoke(self, context: click.Context) -> object:
+        if context.obj is OWN_PROCESS and "workers" in context.params:
+            from matrec_dist.cli.workers import get_ready
+
+            get_ready(str(self.name), context.params)
+        return super().invoke(context)
+
 
 def command(function: Function) -> Command:
     """Make a function a command. Use it in place of ``click.command()``."""
     return click.command(cls=Command)(function)
-
-
-def owns_process() -> bool:
-    """Whether the running command may tune and fork its process."""
-    return click.get_current_context().obj is OWN_PROCESS
 
 
 def together(*decorators: Decorator) -> Decorator:

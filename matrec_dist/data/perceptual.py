@@ -36,7 +36,8 @@ def perceptual_hash(grey: np.ndarray) -> np.ndarray:
         Four uint64; zeros for a picture too small or too plain to have a hash.
     """
     terms = cv2.dct(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA))[_ROWS, _COLUMNS]
-    if min(grey.shape) < 16 or np.median(abs(terms)) < PLAIN:
+    lower, upper = np.sort(abs(terms))[127:129]  # several times sooner than np.median
+    if min(grey.shape) < 16 or (lower + upper) / 2 < PLAIN:
         return np.zeros(4, np.uint64)
     return np.packbits(terms > 0).view("<u8")
 

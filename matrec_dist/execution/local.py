@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from matrec_dist.progress import Progress
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+FEW_PHOTOS = 100  # no more than these are usually done sooner than a cluster starts
 #: What is imported for workers before they are forked, for each kind of work.
 KMEANS = kmeans_server.MODULES
 TRAINING = ("matrec_dist.pipeline.training", "matrec_dist.pipeline.scan", "matrec_dist.report.pages", "zarr")
