@@ -20,7 +20,7 @@ from matrec_dist.data import annotations, formats, tiff, video
 from matrec_dist.data.annotations import Annotation
 from matrec_dist.data.decoding import Picture, open_raster, require_same_shape, working_shape
 from matrec_dist.data.masks import Mask, naming
-from matrec_dist.data.rasters import require_within_limit
+from matrec_dist.data.rasters import Header, require_within_limit
 from matrec_dist.data.sources import Loaded, Source
 from matrec_dist.errors import DamagedFile, UnreadablePhoto
 from matrec_dist.features.image import Image
@@ -252,8 +252,24 @@ def pixel_labels(photo: Photo, loaded: Loaded, file: LabelFile | None = None) ->
 
     ``file`` is from `label_file`, if that has been read already.
     """
-    truth, shape = photo.truth, loaded.header.shape
+    truth = photo.truth
     assert truth
+    if truth.shapes is None and not truth.url:
+        return np.where(loaded.image.mask, truth.legend.classes.index(photo.label), truth.fill).astype(np.uint8)
+    return _drawn_labels(photo, truth, loaded.header, file)
+
+
+def labels_alone(photo: Photo, size: int) -> np.ndarray:
+    """`pixel_labels`, for which the photo itself is decoded, at ``size``, only where one label covers it."""
+    truth = photo.truth
+    assert truth
+    if truth.shapes is None and not truth.url:
+        return pixel_labels(photo, photo.load(size))
+    return _drawn_labels(photo, truth, photo.header(), None)
+
+
+def _drawn_labels(photo: Photo, truth: Annotation, header: Header, file: LabelFile | None) -> np.ndarray:
+    shape = header.shape
     if truth.shapes is not None:
         if photo.page > 1:
             raise UnreadablePhoto("its annotation is of the first page alone; give a stack a stack of label pictures")
@@ -261,11 +277,10 @@ def pixel_labels(photo: Photo, loaded: Loaded, file: LabelFile | None = None) ->
         with naming(f"its annotation {truth.source}"):
             return annotations.from_shapes(truth.shapes, shape, truth.fill)
     file = file or label_file(photo)
-    if file is None:
-        return np.where(loaded.image.mask, truth.legend.classes.index(photo.label), truth.fill).astype(np.uint8)
+    assert file
     with naming(f"its labels {truth.url}"):
-        if file.pages != loaded.header.pages:
-            raise UnreadablePhoto(f"has {file.pages} pages, but the photo has {loaded.header.pages}")
+        if file.pages != header.pages:
+            raise UnreadablePhoto(f"has {file.pages} pages, but the photo has {header.pages}")
         labels = annotations.from_picture(file.content, truth.legend, photo.page)
     require_same_shape(f"its labels {truth.url}", labels.shape, shape)
     return labels

@@ -78,7 +78,7 @@ class Source(ABC):
         return self.load(size).image
 
     def header(self) -> Header:
-        """The shape, pixel size, place and so on. Only a small PNG is decoded for that."""
+        """The shape, pixel size, place and so on. Only a small PNG with metadata after its pixels is decoded."""
         with self.opened() as picture:
             return picture.header
 

@@ -10,7 +10,7 @@ from matrec_dist.aliases import Json
 from matrec_dist.data import label_notes
 from matrec_dist.data.annotations import Legend
 from matrec_dist.data.dataset import Dataset
-from matrec_dist.data.photos import Photo, pixel_labels
+from matrec_dist.data.photos import Photo, labels_alone
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.learners.segmenter import VOID
 from matrec_dist.measuring.regions import size_counts
@@ -124,7 +124,7 @@ def _legend(photo: Photo) -> Legend:
 
 def class_areas(photo: Photo) -> np.ndarray:
     """The share of all the photo's pixels that each class of its legend has."""
-    labels = pixel_labels(photo, photo.load(128))
+    labels = labels_alone(photo, 128)
     counts = np.bincount(labels.ravel(), minlength=VOID)[: len(_legend(photo).classes)]
     return (counts / labels.size).astype(np.float32)
 
@@ -135,7 +135,7 @@ def true_labels(photo: Photo, classes: list[str], size: int) -> np.ndarray:
     for label, name in enumerate(_legend(photo).classes):
         if name in classes:
             numbers[label] = classes.index(name)
-    return numbers[pixel_labels(photo, photo.load(size))]
+    return numbers[labels_alone(photo, size)]
 
 
 def _tally_or_problem(model: Model, photo: Photo) -> np.ndarray | UnreadablePhoto:
