@@ -16,17 +16,19 @@ from benchmarks.measure import call, header, row
 from matrec_dist.data.photos import Photo
 from matrec_dist.encoding import forest
 from matrec_dist.encoding.fisher import Mixture
-from matrec_dist.encoding.nearest import NearestCentre
+from matrec_dist.encoding.nearest import LANES as TILE
+from matrec_dist.encoding.nearest import PAIR_LANES, NearestCentre
 from matrec_dist.encoding.textons import texton_tree
 from matrec_dist.execution.kmeans import kmeans
 from matrec_dist.execution.threads import one_thread
 from matrec_dist.features import jet, sift, strips
 from matrec_dist.features.bilateral import bilateral
-from matrec_dist.kernels.simd import WIDE, add_pair_products, kernel, load, store
+from matrec_dist.kernels.integers import add_byte_products
+from matrec_dist.kernels.simd import WIDE, kernel, load, store
 from matrec_dist.learners import additive, lda
 
 LANES = (16 if WIDE else 8) * 8  # eight registers of independent sums
-PAIR_LANES, STEPS = 2 * LANES, 100_000
+STEPS = 100_000
 
 
 @kernel
@@ -39,10 +41,14 @@ def _float_loop(values: np.ndarray, factor: np.float32) -> None:
 
 @kernel
 def _integer_loop(totals: np.ndarray, pairs: np.ndarray, packed: np.ndarray) -> None:
-    sums, factors = load(totals, 0, LANES), load(pairs, 0, PAIR_LANES)
+    a = b = c = d = load(totals, 0, TILE)
+    factors = load(pairs, 0, PAIR_LANES)
     for step in range(STEPS):
-        sums = add_pair_products(sums, factors, packed[step & 1023])
-    store(totals, 0, sums)
+        at = np.uint64(step & 1023)
+        a, b = add_byte_products(a, factors, packed[at, 0]), add_byte_products(b, factors, packed[at, 1])
+        c, d = add_byte_products(c, factors, packed[at, 2]), add_byte_products(d, factors, packed[at, 3])
+    for index, sums in enumerate((a, b, c, d)):
+        store(totals, index * TILE, sums)
 
 
 @kernel
@@ -57,10 +63,10 @@ def _reading_loop(table: np.ndarray) -> int:
 def ceilings() -> dict[str, float]:
     """Each a second. The copy stays in the caches, as one photo's arrays do."""
     table, source, target = np.ones(4096, np.int32), np.ones(2**21, np.uint8), np.ones(2**21, np.uint8)
-    integers = np.ones(LANES, np.int32), np.ones(PAIR_LANES, np.int16), np.ones(1024, np.int32)
+    integers = np.ones(4 * TILE, np.int16), np.ones(PAIR_LANES, np.int8), np.ones((1024, 4), np.int32)
     return {
         "float32": LANES * STEPS / call(lambda: _float_loop(np.ones(LANES, np.float32), np.float32(0.5)), 99),
-        "int16": PAIR_LANES * STEPS / call(lambda: _integer_loop(*integers), 99),
+        "int8": 4 * PAIR_LANES * STEPS / call(lambda: _integer_loop(*integers), 99),
         "bytes": 2 * source.nbytes / call(lambda: np.copyto(target, source), 99),
         "reads": 8 * STEPS / call(lambda: _reading_loop(table), 99),
     }
@@ -80,7 +86,7 @@ def cases(photo: Photo) -> list[tuple[str, Callable[[], Any], dict[str, float]]]
         next(islice(lda.improve(counts, np.zeros(500, int), 100, eta=0.1, alpha=1.0, seed=0), 19, None))
 
     return [
-        ("nearest word", lambda: nearest(sifts), {"int16": sifts.size * 256, "bytes": sifts.nbytes}),
+        ("nearest word", lambda: nearest(sifts), {"int8": sifts.size * 256, "bytes": sifts.nbytes}),
         ("Fisher vector", lambda: mixture.fisher_vector(points), {"float32": points.size * 2 * 128}),
         ("LDA, 20 passes", topics, {"float32": 20 * 3 * counts.size * 100}),
         (
@@ -123,7 +129,7 @@ if __name__ == "__main__":
     path = min(Path(sys.argv[1]).glob("fmd/image/*/*.jpg"))
     with one_thread():
         rates = ceilings()
-        header("G float32 multiply-adds a second", "G int16 multiply-adds", "GB copied", "G scattered reads")
+        header("G float32 multiply-adds a second", "G int8 multiply-adds", "GB copied", "G scattered reads")
         row(*(rate / 1e9 for rate in rates.values()))
         header("kernel", "ms", "floor (ms)", "set by", "times the floor")
         for name, function, work in cases(Photo(str(path), path.name)):

@@ -12,15 +12,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from llvmlite.ir import IRBuilder, Value
-from numba.core.base import BaseContext
-from numba.core.typing import Context as TypingContext
-from numba.core.typing import Signature
 
 from matrec_dist.features.image import Descriptors, Image, Step
-from matrec_dist.kernels import simd
-from matrec_dist.kernels.options import FAST_MATH, WIDE, inline, kernel
-from matrec_dist.kernels.simd import Lanes, absolute, load, store
+from matrec_dist.kernels.options import WIDE, inline, kernel
+from matrec_dist.kernels.simd import Lanes, absolute, inverse_root, load, store
 
 LEVELS = 5
 ALIGNMENT = 2 ** (LEVELS - 1)  #: windows that start on multiples of this share their pyramids' grids
@@ -186,19 +181,9 @@ def _mixed(rgb: np.ndarray, red: float, green: float, blue: float) -> np.ndarray
     return plane
 
 
-@simd.intrinsic
-def _inverse_root(_: TypingContext, vector: simd.Vector) -> simd.Definition:
-    def build(context: BaseContext, builder: IRBuilder, _: Signature, args: simd.Arguments) -> Value:
-        lanes = args[0].type
-        root = simd._llvm(builder, f"llvm.sqrt.v{vector.lanes}f32", lanes, args[0], fastmath=FAST_MATH)
-        return builder.fdiv(lanes([1.0] * vector.lanes), root, flags=FAST_MATH)
-
-    return vector(vector), build
-
-
 @inline
 def _compressed(response: Lanes) -> Lanes:
-    return response * _inverse_root(absolute(response) + _FAINT)
+    return response * inverse_root(absolute(response) + _FAINT)
 
 
 @kernel
@@ -224,8 +209,8 @@ def measure_shape(plane: np.ndarray, top: int, blocks: np.ndarray, first: int) -
             stretch = (left + right - above - below) * half
             squared_slope = dx * dx + dy * dy
             squared_spread = stretch * stretch + twist * twist
-            spread = squared_spread * _inverse_root(squared_spread + _TINY)
-            per_slope = _inverse_root(squared_slope + np.float32(1e-7))
+            spread = squared_spread * inverse_root(squared_spread + _TINY)
+            per_slope = inverse_root(squared_slope + np.float32(1e-7))
             along = ((dx * dx - dy * dy) * stretch + (dx + dx) * dy * twist) * per_slope * per_slope
             out = ((y * columns + block) * count + first) * LANES
             store(blocks, out, centre)

@@ -15,10 +15,13 @@ Compiled = Callable[..., Any]
 #: LLVM's fast-math flags, without the two that assume there is no NaN or infinity.
 FAST_MATH = ("contract", "reassoc", "arcp", "nsz", "afn")
 
-_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+_CHOSEN_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = binding.get_host_cpu_features().flatten() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
 
 #: Whether the target has 32 registers of 512 bits, which decides how large a kernel's tile may be.
-WIDE = "+avx512bw" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES)
+WIDE = "+avx512bw" in _FEATURES
+#: Whether it has x86's integer instructions of 256 bits.
+AVX2 = "+avx2" in _FEATURES
 
 
 def kernel(function: Compiled) -> Compiled:
@@ -34,8 +37,27 @@ def kernel(function: Compiled) -> Compiled:
     callable
         It is compiled again after an edit to its file, to this package, or to a helper or constant that it uses.
     """
+    return _compiled(function, set(FAST_MATH))
+
+
+def exact_kernel(function: Compiled) -> Compiled:
+    """A `kernel` that keeps the order of its arithmetic, and so rounds as Python does.
+
+    Parameters
+    ----------
+    function : callable
+        Written in Numba's subset of Python. Its indices are not checked.
+
+    Returns
+    -------
+    callable
+    """
+    return _compiled(function, set())
+
+
+def _compiled(function: Compiled, fast_math: set[str]) -> Compiled:
     watch_source(cast(FunctionType, function))
-    dispatcher: Compiled = numba.njit(nogil=True, fastmath=set(FAST_MATH), error_model="numpy")(function)
+    dispatcher: Compiled = numba.njit(nogil=True, fastmath=fast_math, error_model="numpy")(function)
     if isinstance(dispatcher, numba.core.dispatcher.Dispatcher):  # not under NUMBA_DISABLE_JIT
         enable_cache(dispatcher)
     return dispatcher

@@ -1,81 +1,28 @@
-"""Fixed-width vectors for the tuned kernels, with the decorators that kernels need.
+"""Loading, storing and float32 arithmetic on fixed-width vectors, with the decorators that kernels need.
 
-The vectors are plain LLVM ones, which the compiler maps to AVX-512, AVX2 or NEON. Those of float32 support
-``+``, ``-`` and ``*``. Offsets count the elements of a C-contiguous array, and are not checked.
-
-Each ``@intrinsic`` is called with the Numba types of its arguments, while a kernel is compiled. It returns a
-signature, and a function that emits the LLVM instructions. Kernels call it without its first parameter.
+Vectors of float32 support ``+``, ``-``, ``*`` and ``/``. Offsets count the elements of a C-contiguous array, and are
+not checked.
 """
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable
 
-import numba
 import numpy as np
-from llvmlite.ir import Constant, FloatType, FunctionType, IntType, IRBuilder, Value, VectorType
-from llvmlite.ir import Type as IRType
-from numba.core import cgutils, types
+from llvmlite.ir import FloatType, IntType, IRBuilder, Value, VectorType
+from numba.core import types
 from numba.core.base import BaseContext
-from numba.core.datamodel import DataModelManager
 from numba.core.typing import Context as TypingContext
 from numba.core.typing import Signature
 from numba.cpython.unsafe import numbers
-from numba.extending import models, overload, register_model
+from numba.extending import overload
 
 from matrec_dist.kernels.cache import compiled as compiled
 from matrec_dist.kernels.options import FAST_MATH, Compiled, inline, kernel
 from matrec_dist.kernels.options import WIDE as WIDE
+from matrec_dist.kernels.vector_type import Arguments, Definition, Vector, call_llvm, intrinsic, pointer, shuffle, splat
+from matrec_dist.kernels.vector_type import Lanes as Lanes
 
-#: A vector as a kernel sees it. Python has no such value.
-Lanes: TypeAlias = Any
-#: An intrinsic's arguments, as LLVM values.
-Arguments = Sequence[Value]
-#: An intrinsic's signature, and what emits its instructions.
-Definition = tuple[Signature, Callable[[BaseContext, IRBuilder, Signature, Arguments], Value | None]]
-
-intrinsic: Callable[..., Compiled] = numba.extending.intrinsic
 trailing_zeros: Compiled = numbers.trailing_zeros
-_I32 = IntType(32)
-
-
-class Vector(types.Type):
-    """The Numba type of ``lanes`` values of one ``dtype``."""
-
-    def __init__(self, dtype: types.Type, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Vector({dtype}, {lanes})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
-        element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, VectorType(element, vector.lanes))
-
-
-def _pointer(
-    context: BaseContext, builder: IRBuilder, array_type: types.Array, array: Value, offset: Value, vector: VectorType
-) -> Value:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
-
-
-def _shuffle(builder: IRBuilder, a: Value, b: Value, order: Iterable[int]) -> Value:
-    order = list(order)
-    return builder.shuffle_vector(a, b, Constant(VectorType(_I32, len(order)), order))
-
-
-def _splat(builder: IRBuilder, value: Value, lanes: int) -> Value:
-    """A vector with ``value`` in every lane."""
-    one = builder.insert_element(Constant(VectorType(value.type, lanes), None), value, _I32(0))
-    return _shuffle(builder, one, one, [0] * lanes)
-
-
-def _llvm(builder: IRBuilder, name: str, result: IRType, *args: Value, fastmath: Sequence[str] = ()) -> Value:
-    """Call one of LLVM's own functions."""
-    signature = FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args, fastmath=fastmath)
 
 
 @intrinsic(prefer_literal=True)
@@ -101,7 +48,7 @@ def load(_: TypingContext, array: types.Array, offset: types.Integer, lanes: typ
 
     def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
         kind = context.get_value_type(vector)
-        return builder.load(_pointer(context, builder, array, args[0], args[1], kind), typ=kind, align=1)
+        return builder.load(pointer(context, builder, array, args[0], args[1], kind), typ=kind, align=1)
 
     return vector(array, types.intp, lanes), build
 
@@ -122,9 +69,55 @@ def store(_: TypingContext, array: types.Array, offset: types.Integer, vector: V
         return None
 
     def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> None:
-        builder.store(args[2], _pointer(context, builder, array, args[0], args[1], args[2].type), align=1)
+        builder.store(args[2], pointer(context, builder, array, args[0], args[1], args[2].type), align=1)
 
     return types.void(array, types.intp, vector), build
+
+
+@intrinsic
+def transpose_block(
+    _: TypingContext,
+    source: types.Array,
+    start: types.Integer,
+    stride: types.Integer,
+    target: types.Array,
+    target_start: types.Integer,
+    target_stride: types.Integer,
+) -> Definition:
+    """Copy eight rows of eight 32-bit values, so that they become columns.
+
+    Parameters
+    ----------
+    source, target : numpy.ndarray
+        C-contiguous.
+    start, target_start : int
+        The offset of each one's first row.
+    stride, target_stride : int
+        From one row's offset to the next's.
+    """
+    kind = VectorType(FloatType(), 8)
+    # Each round interleaves pairs of rows, in runs of one, two and then four lanes.
+    rounds = [
+        (1, (0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15)),
+        (2, (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15)),
+        (4, (0, 1, 2, 3, 8, 9, 10, 11), (4, 5, 6, 7, 12, 13, 14, 15)),
+    ]
+
+    def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> None:
+        def addresses(array_type: types.Array, array: Value, first: Value, step: Value) -> list[Value]:
+            offsets = [builder.add(first, builder.mul(step, step.type(row))) for row in range(8)]
+            return [pointer(context, builder, array_type, array, offset, kind) for offset in offsets]
+
+        rows = [builder.load(address, typ=kind, align=1) for address in addresses(source, *args[:3])]
+        for run, low, high in rounds:
+            for row in range(8):
+                if not row & run:
+                    a, b = rows[row], rows[row + run]
+                    rows[row], rows[row + run] = shuffle(builder, a, b, low), shuffle(builder, a, b, high)
+        for values, address in zip(rows, addresses(target, *args[3:]), strict=True):
+            builder.store(values, address, align=1)
+
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), build
 
 
 def _arithmetic(symbol: Compiled, instruction: str) -> None:
@@ -133,7 +126,7 @@ def _arithmetic(symbol: Compiled, instruction: str) -> None:
     @intrinsic
     def apply(_: TypingContext, a: Vector, b: types.Type) -> Definition:
         def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
-            right = args[1] if isinstance(b, Vector) else _splat(builder, args[1], a.lanes)
+            right = args[1] if isinstance(b, Vector) else splat(builder, args[1], a.lanes)
             if instruction in ("<", ">"):
                 return builder.select(builder.fcmp_ordered(instruction, args[0], right), args[0], right)
             return getattr(builder, instruction)(args[0], right, flags=FAST_MATH)
@@ -181,6 +174,7 @@ def maximum(a: Lanes, b: Lanes) -> Lanes:
 _arithmetic(operator.add, "fadd")
 _arithmetic(operator.sub, "fsub")
 _arithmetic(operator.mul, "fmul")
+_arithmetic(operator.truediv, "fdiv")
 _arithmetic(minimum, "<")
 _arithmetic(maximum, ">")
 
@@ -199,7 +193,28 @@ def absolute(_: TypingContext, vector: Vector) -> Definition:
     """
 
     def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
-        return _llvm(builder, f"llvm.fabs.v{vector.lanes}f32", args[0].type, args[0])
+        return call_llvm(builder, f"llvm.fabs.v{vector.lanes}f32", args[0].type, args[0])
+
+    return vector(vector), build
+
+
+@intrinsic
+def inverse_root(_: TypingContext, vector: Vector) -> Definition:
+    """One over the square root of each float32 lane.
+
+    Parameters
+    ----------
+    vector : Lanes
+
+    Returns
+    -------
+    Lanes
+    """
+
+    def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
+        lanes = args[0].type
+        root = call_llvm(builder, f"llvm.sqrt.v{vector.lanes}f32", lanes, args[0], fastmath=FAST_MATH)
+        return builder.fdiv(lanes([1.0] * vector.lanes), root, flags=FAST_MATH)
 
     return vector(vector), build
 
@@ -219,7 +234,7 @@ def total(_: TypingContext, vector: Vector) -> Definition:
 
     def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
         name, kind = f"llvm.vector.reduce.fadd.v{vector.lanes}f32", FloatType()
-        return _llvm(builder, name, kind, kind(0), args[0], fastmath=FAST_MATH)
+        return call_llvm(builder, name, kind, kind(0), args[0], fastmath=FAST_MATH)
 
     return types.float32(vector), build
 
@@ -239,20 +254,20 @@ def largest(_: TypingContext, vector: Vector) -> Definition:
 
     def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
         name = f"llvm.vector.reduce.fmax.v{vector.lanes}f32"
-        return _llvm(builder, name, FloatType(), args[0], fastmath=("nnan", "nsz"))
+        return call_llvm(builder, name, FloatType(), args[0], fastmath=("nnan", "nsz"))
 
     return types.float32(vector), build
 
 
 @intrinsic
-def lanes_from(_: TypingContext, vector: Vector, least: types.Float) -> Definition:
+def lanes_from(_: TypingContext, vector: Vector, least: types.Number) -> Definition:
     """Which lanes hold ``least`` or more.
 
     Parameters
     ----------
     vector : Lanes
-        Up to 64 float32 values.
-    least : float32
+        Up to 64 float32 values, or signed integers.
+    least : float32 or int
 
     Returns
     -------
@@ -261,10 +276,11 @@ def lanes_from(_: TypingContext, vector: Vector, least: types.Float) -> Definiti
     """
 
     def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
-        holds = builder.fcmp_ordered(">=", args[0], _splat(builder, args[1], vector.lanes))
+        compare = builder.fcmp_ordered if vector.dtype == types.float32 else builder.icmp_signed
+        holds = compare(">=", args[0], splat(builder, args[1], vector.lanes))
         return builder.zext(builder.bitcast(holds, IntType(vector.lanes)), IntType(64))
 
-    return types.uint64(vector, types.float32), build
+    return types.uint64(vector, vector.dtype), build
 
 
 def rearranging(order: Iterable[int]) -> Compiled:
@@ -285,7 +301,7 @@ def rearranging(order: Iterable[int]) -> Compiled:
     @intrinsic
     def rearrange(_: TypingContext, vector: Vector) -> Definition:
         def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
-            return _shuffle(builder, args[0], args[0], lanes)
+            return shuffle(builder, args[0], args[0], lanes)
 
         return Vector(vector.dtype, len(lanes))(vector), build
 
@@ -328,83 +344,3 @@ def aligned_zeros(count: int) -> np.ndarray:
     spare = np.zeros(count + 15, np.float32)
     first = np.int64(15 - (spare.ctypes.data // 4 + 15) % 16)
     return spare[first : first + count]
-
-
-@intrinsic
-def add_pair_products(_: TypingContext, sums: Vector, pairs: Vector, packed: types.Integer) -> Definition:
-    """Two steps of many integer dot products, which x86 does in one instruction.
-
-    Parameters
-    ----------
-    sums : Lanes
-        int32.
-    pairs : Lanes
-        Twice as many int16.
-    packed : int32
-        Two int16 values, ``a`` and ``b``.
-
-    Returns
-    -------
-    Lanes
-        ``sums[i] + pairs[2i] * a + pairs[2i + 1] * b``.
-    """
-
-    def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
-        n = sums.lanes
-        wide = VectorType(_I32, 2 * n)
-        other = builder.bitcast(_splat(builder, args[2], n), args[1].type)
-        products = builder.mul(builder.sext(args[1], wide), builder.sext(other, wide))
-        even = _shuffle(builder, products, products, range(0, 2 * n, 2))
-        odd = _shuffle(builder, products, products, range(1, 2 * n, 2))
-        return builder.add(args[0], builder.add(even, odd))
-
-    return sums(sums, pairs, types.int32), build
-
-
-@intrinsic
-def keep_greater(_: TypingContext, best: Vector, best_tags: Vector, values: Vector, tags: Vector) -> Definition:
-    """Lane by lane, the greater of two int32 values, and its tag. Ties keep ``best``.
-
-    Parameters
-    ----------
-    best, best_tags, values, tags : Lanes
-        int32.
-
-    Returns
-    -------
-    best, best_tags : Lanes
-    """
-    result = types.UniTuple(best, 2)
-
-    def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
-        greater = builder.icmp_signed(">", args[2], args[0])
-        chosen = [builder.select(greater, args[2], args[0]), builder.select(greater, args[3], args[1])]
-        return context.make_tuple(builder, result, chosen)
-
-    return result(best, best_tags, values, tags), build
-
-
-@intrinsic
-def greatest(_: TypingContext, values: Vector, tags: Vector) -> Definition:
-    """The greatest int32 lane, and the least tag among the lanes that hold it.
-
-    Parameters
-    ----------
-    values, tags : Lanes
-        int32.
-
-    Returns
-    -------
-    value, tag : int32
-    """
-    result = types.UniTuple(types.int32, 2)
-
-    def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
-        n = values.lanes
-        top = _llvm(builder, f"llvm.vector.reduce.smax.v{n}i32", _I32, args[0])
-        holds = builder.icmp_signed("==", args[0], _splat(builder, top, n))
-        candidates = builder.select(holds, args[1], _splat(builder, _I32(2**31 - 1), n))
-        tag = _llvm(builder, f"llvm.vector.reduce.smin.v{n}i32", _I32, candidates)
-        return context.make_tuple(builder, result, [top, tag])
-
-    return result(values, tags), build

@@ -31,3 +31,21 @@ def test_heavy_tailed_descriptors_find_the_nearest_of_a_few_centres(words, dims)
 def test_ties_go_to_the_first_centre_and_outliers_do_not_overflow():
     centres = np.tile(np.eye(128, dtype=np.float32)[:3], (30, 1))
     assert NearestCentre(centres)(np.eye(128)[[2, 1, 0]] * 1e6).tolist() == [2, 1, 0]
+
+
+@given(st.integers(0, 1000), st.sampled_from([3, 27, 128]), st.sampled_from([0, 0.02, 1]), st.sampled_from([1, 3]))
+def test_the_shortlist_never_loses_what_equals_a_full_search_in_16_bits(seed, dims, texture, reach):
+    """Flat patches have equal values and close centres, and far ones do not fit 8 bits."""
+    rng = np.random.default_rng(seed)
+    values, centres = (np.float32(rng.uniform(-1, 1, (n, 1)) + rng.normal(0, texture, (n, dims))) for n in (300, 200))
+    values *= reach
+    search = NearestCentre(centres)
+    origin, scale = search.fine.origin[:dims], search.fine.scales[0]
+    x, c = (np.rint((each - origin) * scale).astype(np.int64) for each in (values, centres))
+    fits = abs(x).max(axis=1) < 32767
+    assert (search(values) == (x @ c.T - (c * c).sum(axis=1) // 2).argmax(axis=1))[fits].all()
+
+
+def test_a_row_that_is_not_finite_leaves_its_neighbours_alone():
+    values = np.float32([[0, 1, 0], [np.nan, np.inf, 0], [0, 0, 1]])
+    assert NearestCentre(np.eye(3, dtype=np.float32))(values)[[0, 2]].tolist() == [1, 2]
