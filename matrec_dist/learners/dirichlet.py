@@ -11,9 +11,11 @@ from matrec_dist.kernels.simd import inline, kernel
 
 LOG_TWO, HALF_LOG_TAU = math.log(2), math.log(math.tau) / 2
 ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
+SINGLE_ROOT_HALF_BITS = int(np.float32(np.sqrt(0.5)).view(np.int32))
 LEAST_EXPONENT = -60  # of e; far under any floor, and far from subnormal numbers
 
 
+@kernel
 def digamma(x: np.ndarray) -> np.ndarray:
     """The derivative of the log gamma function, to float32 precision, several times quicker than SciPy's.
 
@@ -25,20 +27,18 @@ def digamma(x: np.ndarray) -> np.ndarray:
     Returns
     -------
     numpy.ndarray
-        Of the same shape and type.
+        Of the same shape, float32.
     """
-    shifted, rest = _digamma_terms(x.ravel())
-    logs = np.log(shifted, out=shifted)
-    return np.subtract(logs, rest, out=rest).reshape(x.shape)
+    flat, out = x.ravel(), np.empty(x.size, np.float32)
+    for i in range(len(flat)):
+        out[i] = _digamma(np.float32(flat[i]))
+    return out.reshape(x.shape)
 
 
-@kernel
-def _digamma_terms(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The logarithm is left to NumPy, which vectorises it."""
-    shifted, rest = np.empty_like(x), np.empty_like(x)
-    for i in range(len(x)):
-        shifted[i], rest[i] = _digamma_parts(x[i])
-    return shifted, rest
+@inline
+def _digamma(x: np.float32) -> np.float32:
+    shifted, rest = _digamma_parts(x)
+    return _single_log(shifted) - rest
 
 
 @inline
@@ -50,6 +50,39 @@ def _digamma_parts(x: np.float32) -> tuple[np.float32, np.float32]:
     inverse = one / z
     shifted = z + inverse * (np.float32(1 / 24) - np.float32(37 / 5760) * inverse * inverse)
     return shifted, one / x + (second + third) / (second * third)
+
+
+@kernel
+def inverse_digamma(targets: np.ndarray, least: float) -> np.ndarray:
+    """Minka's first guess at the inverse, and then three of Newton's steps with an approximate trigamma.
+
+    Parameters
+    ----------
+    targets : numpy.ndarray
+        float32, none over 30.
+    least : float
+        The least result.
+
+    Returns
+    -------
+    numpy.ndarray
+        Of the same shape and type.
+
+    References
+    ----------
+    Minka (2000). Estimating a Dirichlet distribution, appendix C.
+    """
+    flat, one = targets.ravel(), np.float32(1)
+    roots = np.empty_like(flat)
+    for i in range(len(flat)):
+        large = _exp(max(flat[i], np.float32(LEAST_EXPONENT))) + np.float32(0.5)
+        small = -one / min(flat[i] + np.float32(0.5772), -one)
+        roots[i] = large if flat[i] >= np.float32(-2.22) else small
+    for _ in range(3):
+        for i in range(len(flat)):
+            square, shifted = roots[i] * roots[i], roots[i] + np.float32(0.55)
+            roots[i] -= (_digamma(roots[i]) - flat[i]) * (square / (square + shifted) * shifted)
+    return np.maximum(roots, np.float32(least)).reshape(targets.shape)
 
 
 def expected_logs(dirichlets: np.ndarray) -> np.ndarray:
@@ -65,7 +98,9 @@ def expected_logs(dirichlets: np.ndarray) -> np.ndarray:
     numpy.ndarray
         Of the same shape.
     """
-    return digamma(dirichlets) - digamma(dirichlets.sum(axis=1, keepdims=True))
+    logs = digamma(dirichlets)
+    logs -= digamma(dirichlets.sum(axis=1, keepdims=True))
+    return logs
 
 
 @kernel
@@ -84,7 +119,7 @@ def geometric_means(dirichlets: np.ndarray, floor: np.float32) -> np.ndarray:
     numpy.ndarray
         Of the same shape, float32.
     """
-    means = np.empty(dirichlets.shape, np.float32)
+    means, exponents = np.empty(dirichlets.shape, np.float32), np.empty(dirichlets.shape[1], np.float32)
     for row in range(len(dirichlets)):
         source, target = dirichlets[row], means[row]
         whole = np.float32(0)
@@ -93,8 +128,10 @@ def geometric_means(dirichlets: np.ndarray, floor: np.float32) -> np.ndarray:
         whole_shifted, whole_rest = _digamma_parts(whole)
         for column in range(len(source)):
             shifted, rest = _digamma_parts(np.float32(source[column]))
-            exponent = max(whole_rest - rest, np.float32(LEAST_EXPONENT))
-            target[column] = max(shifted / whole_shifted * _exp(exponent), floor)
+            target[column] = shifted / whole_shifted
+            exponents[column] = max(whole_rest - rest, np.float32(LEAST_EXPONENT))
+        for column in range(len(source)):  # apart, since a processor overlaps the turns of short loops better
+            target[column] = max(target[column] * _exp(exponents[column]), floor)
     return means
 
 
@@ -107,6 +144,18 @@ def _exp(x: np.float32) -> np.float32:
     series = np.float32(1 / 2) + left * (np.float32(1 / 6) + left * series)
     series = np.float32(1) + left * (np.float32(1) + left * series)
     return series * np.int32((np.int32(doublings) + 127) << 23).view(np.float32)
+
+
+@inline
+def _single_log(x: np.float32) -> np.float32:
+    """`_log` in float32, with twice the lanes and a shorter series."""
+    bits, one = np.float32(x).view(np.int32), np.float32(1)
+    exponent = np.int32(np.int32(bits - SINGLE_ROOT_HALF_BITS) >> 23)
+    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
+    ratio = (mantissa - one) / (mantissa + one)
+    square = ratio * ratio
+    series = np.float32(2) + square * (np.float32(2 / 3) + square * (np.float32(2 / 5) + square * np.float32(2 / 7)))
+    return np.float32(exponent) * np.float32(LOG_TWO) + ratio * series
 
 
 @kernel

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from matrec_dist.kernels.simd import kernel
-from matrec_dist.learners.dirichlet import digamma, expected_logs, geometric_means, log_betas
+from matrec_dist.learners.dirichlet import digamma, expected_logs, geometric_means, inverse_digamma, log_betas
 from matrec_dist.learners.topic_words import FLOOR, TopicWords
 
 LEAST_ALPHA = 0.01
-CACHED_DOCUMENTS = 128  # whose arrays stay in the cache while they meet every class
+CACHED_PAIRS = 256  # of a document and a class, whose arrays stay in the cache through all the steps
 
 
 class Posterior(NamedTuple):
@@ -94,17 +94,9 @@ def improve(
 
 
 def _better_alphas(alphas: np.ndarray, mean_logs: np.ndarray, copies: int = 1) -> np.ndarray:
-    """Minka's fixed point for a Dirichlet's maximum likelihood, inverting digamma by Newton's method.
-
-    Each value stands for ``copies`` equal ones.
-    """
+    """Minka's fixed point for a Dirichlet's maximum likelihood. Each value stands for ``copies`` equal ones."""
     for _ in range(2):
-        target = digamma(copies * alphas.sum(axis=1, keepdims=True)) + mean_logs
-        # Minka's first guess at the inverse (appendix C), and then Newton's steps with an approximate trigamma.
-        alphas = np.where(target >= -2.22, np.exp(target) + 0.5, -1 / np.minimum(target + 0.5772, -1))
-        for _ in range(3):
-            alphas = alphas - (digamma(alphas) - target) / (1 / alphas**2 + 1 / (alphas + 0.55))
-        alphas = np.maximum(alphas, LEAST_ALPHA)
+        alphas = inverse_digamma(digamma(copies * alphas.sum(axis=1, keepdims=True)) + mean_logs, LEAST_ALPHA)
     return alphas
 
 
@@ -168,17 +160,19 @@ def class_bounds(
     words = _topic_words(topics)
     first_counts = words.assign(counts, geometric_means(start, FLOOR)).by_document  # which no prior changes
     prior_normalisers = log_betas(alphas)
-    bounds = np.empty((len(counts), len(alphas)))
-    for first in range(0, len(counts), CACHED_DOCUMENTS):
-        rows = slice(first, first + CACHED_DOCUMENTS)
-        for label, alpha in enumerate(alphas):
-            documents = _infer(counts[rows], words, alpha, steps - 1, alpha + first_counts[rows])
-            likelihoods = _row_dots(counts[rows], np.log(words.expected(geometric_means(documents, FLOOR))))
-            # The Kullback-Leibler divergence of each document's Dirichlet from the prior.
-            divergences = prior_normalisers[label] - log_betas(documents)
-            divergences += _row_dots(documents - alpha, expected_logs(documents))
-            bounds[rows, label] = likelihoods - divergences
-    return bounds
+    bounds = np.empty(len(counts) * len(alphas))
+    for first in range(0, len(bounds), CACHED_PAIRS):
+        # A document's pairs lie together, so that the products pass over the words that it lacks.
+        pairs = np.arange(first, min(first + CACHED_PAIRS, len(bounds)))
+        rows, labels = np.divmod(pairs, len(alphas))
+        own_counts, priors = counts[rows], alphas[labels]
+        documents = _infer(own_counts, words, priors, steps - 1, priors + first_counts[rows])
+        likelihoods = _row_dots(own_counts, np.log(words.expected(own_counts, geometric_means(documents, FLOOR))))
+        # The Kullback-Leibler divergence of each document's Dirichlet from the prior.
+        divergences = prior_normalisers[labels] - log_betas(documents)
+        divergences += _row_dots(documents - priors, expected_logs(documents))
+        bounds[pairs] = likelihoods - divergences
+    return bounds.reshape(len(counts), len(alphas))
 
 
 @kernel
