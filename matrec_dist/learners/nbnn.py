@@ -13,6 +13,8 @@ from matrec_dist.learners.base import Block, Classifier, Rows, columns
 
 MOST_DESCRIPTORS = 1_000_000  # over all classes
 MOST_IMAGES = 200  # that each class's descriptors come from
+FINALISTS = 32  # classes that meet all of an image's descriptors
+PREVIEW = 48  # descriptors of an image that meet all the classes
 
 
 @dataclass
@@ -20,6 +22,7 @@ class NBNN(Classifier):
     """A class scores minus the mean squared distance from an image's descriptors to its nearest ones.
 
     Every class keeps the same number of descriptors, or the largest would be nearest to everything.
+    Of more than 32 classes, 48 of an image's descriptors pick the 32 likeliest, and only those meet the rest.
 
     Parameters
     ----------
@@ -33,7 +36,7 @@ class NBNN(Classifier):
 
     per_class: Annotated[int, Interval(ge=1, le=MOST_DESCRIPTORS)] = 20_000
     accepts = ("descriptors",)
-    version = 2
+    version = 3
 
     def learn(self, x: Rows, y: np.ndarray, blocks: Sequence[Block], seed: int) -> Arrays:
         """Keep a random pool of each class's descriptors. See `Classifier.learn`."""
@@ -48,7 +51,7 @@ class NBNN(Classifier):
                 if not len(descriptors):
                     descriptors = np.zeros((1, block.dims))
                 pool.append(rng.permutation(descriptors)[:most].astype(np.float16))
-        state = {}
+        state = {"finalists": np.array(FINALISTS)}
         for index, pool in enumerate(pools):
             fewest = min(map(len, pool))
             state[f"pool{index}"] = np.stack([descriptors[:fewest] for descriptors in pool])
@@ -56,14 +59,41 @@ class NBNN(Classifier):
 
     def class_scores(self, state: Arrays, x: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
         """Minus the image-to-class distances. See `Classifier.class_scores`."""
-        scores = np.zeros((len(x), len(state["pool0"])))
-        for index, (part, block) in enumerate(columns(x, blocks)):
-            descriptors, images = _unpacked(part, block)
-            counts = np.maximum(np.bincount(images, minlength=len(x)), 1)
-            for label, pool in enumerate(state[f"pool{index}"]):
-                distances = NearestCentre(pool.astype(np.float32)).squared_distances(descriptors)
-                scores[:, label] -= block.weight * np.bincount(images, distances, len(x)) / counts
-        return scores
+        wanted = np.ones((len(x), len(state["pool0"])), bool)
+        finalists = int(state.get("finalists", wanted.shape[1]))
+        if finalists >= wanted.shape[1]:
+            return -_mean_distances(state, x, blocks, wanted)
+        previews = _mean_distances(state, x, blocks, wanted, PREVIEW)
+        np.put_along_axis(wanted, np.argsort(previews, axis=1, kind="stable")[:, finalists:], False, axis=1)
+        distances = _mean_distances(state, x, blocks, wanted)
+        # What the preview's descriptors miss is much the same for every class, so the finalists tell it for the rest.
+        missed = (distances - previews).mean(axis=1, where=wanted, keepdims=True)
+        return -np.where(wanted, distances, previews + missed)
+
+
+def _mean_distances(
+    state: Arrays, x: np.ndarray, blocks: Sequence[Block], wanted: np.ndarray, most: int | None = None
+) -> np.ndarray:
+    """``(images, classes)`` distances where they are ``wanted``, from at ``most`` so many descriptors of an image."""
+    means = np.zeros(wanted.shape)
+    for index, (part, block) in enumerate(columns(x, blocks)):
+        descriptors, images = _unpacked(part, block)
+        if most:
+            chosen = _evenly_spaced(images, most)
+            descriptors, images = descriptors[chosen], images[chosen]
+        counts = np.maximum(np.bincount(images, minlength=len(x)), 1)
+        for label in np.flatnonzero(wanted.any(axis=0)):
+            own = slice(None) if wanted[:, label].all() else wanted[images, label]
+            search = NearestCentre(state[f"pool{index}"][label].astype(np.float32))
+            distances = search.squared_distances(descriptors[own])
+            means[:, label] += block.weight * np.bincount(images[own], distances, len(x)) / counts
+    return means
+
+
+def _evenly_spaced(images: np.ndarray, most: int) -> np.ndarray:
+    """Which descriptors to take, for at ``most`` so many of each image. ``images`` is sorted."""
+    ranks = np.arange(len(images)) - np.searchsorted(images, images)
+    return ranks * most % np.bincount(images)[images] < most
 
 
 def _unpacked(part: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
