@@ -147,7 +147,7 @@ def _reduction(operation: str) -> Compiled:
     @intrinsic
     def reduce(_: TypingContext, vector: Vector) -> Definition:
         def build(context: BaseContext, builder: IRBuilder, _: Signature, args: Arguments) -> Value:
-            name = f"llvm.vector.reduce.{operation}.v{vector.lanes}i{vector.dtype.bitwidth}"
+            name = f"llvm.vector.reduce.{operation}.v{vector.lanes}i{args[0].type.element.width}"
             return call_llvm(builder, name, args[0].type.element, args[0])
 
         return vector.dtype(vector), build
