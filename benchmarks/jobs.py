@@ -1,21 +1,38 @@
 """Whole commands beside their peers, on the same cores: python -m benchmarks.jobs DATA [PART...]
 
 DATA holds fmd/, scene15/ and msrc21/. Each run starts with an empty store and Numba's cache warm.
+The parts `nbnn` and `liu2010` are those presets on 200 classes; their peer is the checkout given as --earlier.
 """
 
+import argparse
 import json
-import sys
+import math
 import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks import measure
+from benchmarks import inputs, measure
 from benchmarks.measure import MATREC, Measured, row
 
 FEATURE_STAGES = ("scanning", "sampling", "fitting dictionaries", "encoding")
 VOCABULARIES = (10, 20, 50, 100, 200, 400, 1000, 2000, 10000)
+
+
+@dataclass
+class Options:
+    """What the command line asks of the parts."""
+
+    data: Path
+    parts: list[str]
+    seeds: Sequence[int]
+    repeats: int
+    alone: bool
+    earlier: Path | None
+    limit: float
 
 
 def matrec(*arguments: Any, repeats: int = 3) -> tuple[Measured, dict[str, Any]]:
@@ -28,29 +45,66 @@ def matrec(*arguments: Any, repeats: int = 3) -> tuple[Measured, dict[str, Any]]
     return sorted(runs, key=lambda run: run[0].seconds)[repeats // 2]
 
 
-def versus(job: str, ours: Measured, results: dict[str, Any], theirs: Measured) -> None:
-    accuracies = f"{results['accuracy']:.1%}, {json.loads(theirs.output)['accuracy']:.1%}"
-    row(job, ours.seconds, theirs.seconds, theirs.seconds / ours.seconds, accuracies, round(ours.peak_mb))
+def versus(job: str, ours: Measured, results: dict[str, Any], theirs: Measured | None) -> None:
+    if theirs:
+        accuracies = f"{results['accuracy']:.1%}, {json.loads(theirs.output)['accuracy']:.1%}"
+        row(job, ours.seconds, theirs.seconds, theirs.seconds / ours.seconds, accuracies, round(ours.peak_mb))
+    else:
+        row(job, ours.seconds, "", "", f"{results['accuracy']:.1%}", round(ours.peak_mb))
 
 
-def search(data: Path) -> None:
-    """Where a greedy search stops, and so its time, is partly chance. Both sides therefore run on three splits."""
-    whole, features = np.zeros(2), np.zeros(2)
-    for seed in range(3):
-        ours, results = matrec("search", data / "fmd", "--test-fraction", 0.5, "--seed", seed)
-        theirs = measure.peer("materials", data / "fmd", 0.5, seed)
+def search(options: Options) -> None:
+    """Where a greedy search stops, and so its time, is partly chance. Both sides therefore run on several splits."""
+    fmd, whole, features = options.data / "fmd", [], []
+    for seed in options.seeds:
+        ours, results = matrec("search", fmd, "--test-fraction", 0.5, "--seed", seed, repeats=options.repeats)
+        job = f"`search` on FMD, seed {seed}: {len(results['features'])} features kept"
+        if options.alone:
+            versus(job, ours, results, None)
+            continue
+        theirs = measure.peer("materials", fmd, 0.5, seed)
         answer = json.loads(theirs.output)
-        kept = f"{len(results['features'])} features kept, and {answer['chosen']} by the peer"
-        versus(f"`search` on FMD, seed {seed}: {kept}", ours, results, theirs)
-        whole += ours.seconds, theirs.seconds
-        features += sum(results["timings"][stage] for stage in FEATURE_STAGES), answer["features_seconds"]
-    for job, (own, other) in {"their mean": whole / 3, "its scan, features and dictionaries": features / 3}.items():
-        row(job, own, other, other / own, "", "")
+        versus(f"{job}, and {answer['chosen']} by the peer", ours, results, theirs)
+        whole.append((ours.seconds, theirs.seconds))
+        features.append((sum(results["timings"][stage] for stage in FEATURE_STAGES), answer["features_seconds"]))
+    if whole:
+        for job, seconds in {"their mean": whole, "its scan, features and dictionaries": features}.items():
+            own, other = np.mean(seconds, axis=0)
+            row(job, own, other, other / own, "", "")
 
 
-def scenes(data: Path) -> None:
+def nbnn(options: Options) -> None:
+    many_classes(options, "train", "nbnn")
+
+
+def liu2010(options: Options) -> None:
+    many_classes(options, "search", "liu2010")
+
+
+def many_classes(options: Options, command: str, preset: str) -> None:
+    """200 classes of ten photos of 128x96. A run of the earlier checkout on a few of them first fills Numba's cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        photos = inputs.write(Path(folder, "photos"), [10] * 200, (96, 128))
+        few = inputs.write(Path(folder, "few"), [10] * 3, (96, 128))
+        job = f"`{command}` `{preset}`, 200 classes"
+        matrec(command, few, "--preset", preset, repeats=1)
+        ours, results = matrec(command, photos, "--preset", preset, repeats=options.repeats)
+        if options.alone or not options.earlier:
+            versus(job, ours, results, None)
+            return
+        earlier = "env", "-C", options.earlier, f"PYTHONPATH={options.earlier}", *MATREC, command, "--preset", preset
+        measure.process(*earlier, few, "-o", f"{folder}/warm/run")
+        theirs = measure.process(*earlier, photos, "-o", f"{folder}/earlier/run", limit=options.limit)
+        if math.isinf(theirs.seconds):
+            bounds = f"over {options.limit:g}", f"over {options.limit / ours.seconds:.1f}"
+            row(job, ours.seconds, *bounds, f"{results['accuracy']:.1%}", round(ours.peak_mb))
+        else:
+            versus(job, ours, results, theirs._replace(output=Path(folder, "earlier/run/results.json").read_text()))
+
+
+def scenes(options: Options) -> None:
     """Seven times each, in turn, so that both meet the same weather on a shared machine."""
-    command = "train", data / "scene15", "--preset", "bag-of-sift"
+    command = "train", options.data / "scene15", "--preset", "bag-of-sift"
     runs, peers = zip(
         *((matrec(*command, repeats=1), measure.peer("scenes", command[1])) for _ in range(7)), strict=True
     )
@@ -58,14 +112,15 @@ def scenes(data: Path) -> None:
     versus("`bag-of-sift` on the 15 scenes", ours, results, theirs)
 
 
-def sweep(data: Path) -> None:
-    common = data / "scene15", "--preset", "bag-of-sift"
+def sweep(options: Options) -> None:
+    common = options.data / "scene15", "--preset", "bag-of-sift"
     ours, _ = matrec("sweep", *common, "--vary", f"words={','.join(map(str, VOCABULARIES))}", repeats=1)
     apart = sum(matrec("train", *common, "--words", words, repeats=1)[0].seconds for words in VOCABULARIES)
     row("nine vocabularies: one sweep, nine runs", ours.seconds, apart, apart / ours.seconds, "", round(ours.peak_mb))
 
 
-def forests(data: Path) -> None:
+def forests(options: Options) -> None:
+    data = options.data
     with tempfile.TemporaryDirectory() as folder:
         trained = measure.process(*MATREC, "train", data / "msrc21", "-o", f"{folder}/run", "--preset", "stf")
         accuracy = json.loads(Path(folder, "run/results.json").read_text())["accuracy"]
@@ -100,8 +155,24 @@ def one_photo(data: Path, run: str) -> None:
     row("`stf`, one photo, one core", ours, theirs, theirs / ours, "", "")
 
 
+PARTS = [search, scenes, sweep, forests, nbnn, liu2010]
+
+
+def read_options() -> Options:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(part.__name__ for part in PARTS)}; by default all")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="the splits of `search`")
+    parser.add_argument("--repeats", type=int, default=3, help="of matrec in `search`, `nbnn` and `liu2010`")
+    parser.add_argument("--alone", action="store_true", help="leave out the peers of those three")
+    parser.add_argument("--earlier", type=lambda path: Path(path).resolve(), help="another checkout of matrec")
+    parser.add_argument("--limit", type=float, default=math.inf, help="seconds after which that one is stopped")
+    return Options(**vars(parser.parse_args()))
+
+
 if __name__ == "__main__":
+    given = read_options()
     matrec("demo", repeats=1)
     measure.header("job", "matrec (s)", "peer (s)", "ratio", "accuracy, peer's", "largest process (MB)")
-    for part in measure.chosen([search, scenes, sweep, forests], sys.argv[2:]):
-        part(Path(sys.argv[1]))
+    for part in measure.chosen(PARTS, given.parts):
+        part(given)
