@@ -42,6 +42,11 @@ def kmeans(values: np.ndarray, count: int, *, seed: int) -> np.ndarray:
     return kmeans_server.call(_centres, values, count, seed)
 
 
+def rehearse() -> None:
+    """Do the imports, and whatever else the libraries do only the first time."""
+    _mini_batch_kmeans(np.eye(2, dtype=np.float32), 1, seed=0)
+
+
 def _repeated(values: np.ndarray, count: int) -> np.ndarray:
     return values[np.arange(count) % len(values)]
 

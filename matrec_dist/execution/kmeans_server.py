@@ -10,6 +10,7 @@ anything else could reach, and it ends when they and their supervisor are gone.
 import atexit
 import gc
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -18,7 +19,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from multiprocessing.connection import Connection
 from typing import TypeVar
 
 from matrec_dist.execution.cluster import local_environment
@@ -50,11 +50,11 @@ def call(function: Callable[..., R], *arguments: object) -> R:
     global _seconds_served
     if _requests:
         ours, theirs = socket.socketpair()
-        with suppress(OSError, EOFError), Connection(ours.detach()) as connection:
+        with suppress(OSError, EOFError, pickle.UnpicklingError), ours:
             with theirs:
                 socket.send_fds(_requests, [b"!"], [theirs.fileno()])
-            connection.send((function, arguments))
-            result, seconds = connection.recv()
+            _send(ours, (function, arguments))
+            result, seconds = pickle.load(ours.makefile("rb"))
             _seconds_served += seconds
             return result
     return function(*arguments)
@@ -65,11 +65,15 @@ def processor_time() -> float:
     return time.thread_time() + _seconds_served
 
 
+def _send(connection: socket.socket, value: object) -> None:
+    with connection.makefile("wb") as stream:
+        pickle.dump(value, stream, protocol=5)  # which writes arrays without copying them
+
+
 def _serve() -> None:
     gc.disable()  # imports make many objects and free few, and each fork is short-lived
     sys.modules["sparse"] = None  # type: ignore[assignment]  # optional for Dask, and it would bring in Numba
-    for name in (*MODULES, "matrec_dist.execution.kmeans"):
-        import_module(name)
+    import_module("matrec_dist.execution.kmeans").rehearse()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that forks need no waiting for
     requests = socket.socket(fileno=0)
     while True:
@@ -78,17 +82,17 @@ def _serve() -> None:
             os._exit(0)
         for descriptor in descriptors:
             if not os.fork():
-                _answer(Connection(descriptor))
+                _answer(socket.socket(fileno=descriptor))
             os.close(descriptor)
 
 
-def _answer(connection: Connection) -> None:
+def _answer(connection: socket.socket) -> None:
     """Serve one call, and end this process."""
     try:
         os.close(0)
-        function, arguments = connection.recv()
+        function, arguments = pickle.load(connection.makefile("rb"))
         result = function(*arguments)
-        connection.send((result, time.process_time()))
+        _send(connection, (result, time.process_time()))
     finally:
         os._exit(0)
 
