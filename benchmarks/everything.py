@@ -1,120 +1,246 @@
-"""Every command and preset on every input: python -m benchmarks.everything [--cli-only] [INPUT...]
+"""Every command, task and preset, on inputs that nothing was tuned to: python -m benchmarks.everything FOLDER
 
 Each figure is a whole process with an empty store, through the CLI and through the Python API. Peers run on the
-same photos and cores, for the presets that have one. A process is stopped, and shown as inf, after `LIMIT` seconds.
+same photos and cores. The inputs are made in FOLDER, and kept for next time. Kernels and networks' graphs are
+prepared at their first use, so discard the first run on a machine; ``--inputs small --cli-only`` uses them all.
 """
 
+import argparse
+import math
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from benchmarks import inputs, measure
 from benchmarks.measure import MATREC, header, row
 from matrec_dist.settings.presets import PRESETS
 
+#: The photos in each class, and their shape.
 INPUTS = {
     "small": ([10] * 3, (384, 512)),
     "large": ([100] * 10, (384, 512)),
     "12-megapixel": ([15] * 10, (3000, 4000)),
     "crops": ([200] * 10, (64, 64)),
-    "200-classes": ([10] * 200, (96, 128)),
     "unbalanced": ([1500, 100, 20, 5], (96, 128)),
+    "200-classes": ([10] * 200, (96, 128)),
 }
-SEARCHED = ("alda", "everything", "liu2010")
-WITH_NETWORKS = ("deep", "deep-segment", "everything")
-LIMIT = 90
-CLI_ONLY = "--cli-only" in sys.argv
+LIMIT = 90  # seconds, after which a process is stopped and shown as inf
+LEAST_FOR_A_PEER = 15  # seconds
+FEW = [10] * 3  # photos in each class, for networks
+MOSAICS = 6
+SCHEDULE = "element,photos,planned,start,finish\nwall,class0,class0,2026-01-01,2026-02-01\n"
 
 
-def both(what: str, arguments: list[Any], call: str, folder: Path, peer: Sequence[Any] = ()) -> None:
-    """``{out}`` stands for a new folder. A peer's is the one that the command wrote."""
-    with tempfile.TemporaryDirectory(dir=folder) as first, tempfile.TemporaryDirectory(dir=folder) as second:
-        cli = measure.process(*MATREC, *(str(word).format(out=first) for word in arguments), limit=LIMIT)
-        script = f"import matrec_dist as m; {call.format(out=second)}"
-        api = None if CLI_ONLY else measure.process(sys.executable, "-c", script, limit=LIMIT)
-        theirs = peer and measure.peer(*(str(word).format(out=first) for word in peer), limit=LIMIT).seconds
-    versus = (theirs, theirs / cli.seconds) if theirs else ("", "")
-    row(what, cli.seconds, api.seconds if api else "", round(max(cli.peak_mb, api.peak_mb if api else 0)), *versus)
+class Job(NamedTuple):
+    """A row. In its commands, ``{out}`` is a new path, and other names are those of `Bench.__getitem__`."""
+
+    title: str
+    command: str  #: what follows ``matrec``; empty if only the API can be timed
+    call: str = ""  #: Python, with the package as ``m``; empty if the API has no such function
+    name: str = ""  #: by which other jobs ask for its ``{out}``
+    peer: str = ""
 
 
-def learn(preset: str, data: str, folder: Path, remark: str = "") -> None:
-    name = "search" if preset in SEARCHED else "train"
-    peers = {"alda": ("materials", data, 0.2, 0), "bag-of-sift": ("scenes", data)}
-    arguments = [name, data, "-o", "{out}/run", "--preset", preset]
-    call = f"m.{name}({data!r}, '{{out}}/run', preset={preset!r})"
-    both(f"`{name}` `{preset}`{remark}", arguments, call, folder, peers.get(preset, ()))
+def learning(preset: str, data: str = "photos", remark: str = "", peer: str = "") -> Job:
+    command = "search" if preset in ("alda", "everything", "liu2010") else "train"
+    return Job(
+        f"`{command}` `{preset}`{remark}",
+        f"{command} {{{data}}} -o {{out}} --preset {preset}",
+        f"m.{command}('{{{data}}}', '{{out}}', preset='{preset}')",
+        preset if data != "lists" else "several",
+        peer,
+    )
 
 
-def operations(data: str, folder: Path) -> None:
-    """The commands that the Python API does not have."""
-    job, store = folder / "job/run", folder / "store.zarr"
-    for what, *arguments in [
-        ("submit", "--", "search", data, "-o", job),
-        ("status", job),
-        ("logs", job),
-        ("cancel", job),
-        ("store info", store),
-        ("store prune", store),
-    ]:
-        timed = measure.process(*MATREC, *what.split(), *arguments)
-        row(f"`{what}`", timed.seconds, "", round(timed.peak_mb), "", "")
-
-
-def commands(data: str, folder: Path) -> None:
-    run, index, one, plan = (str(folder / name) for name in ("run", "index", "photos/class0/0.jpg", "plan.csv"))
-    measure.process(*MATREC, "search", data, "-o", run)
-    measure.process(*MATREC, "index", data, "--model", run, "-o", index)
-    Path(plan).write_text("element,photos,planned,start,finish\nwall,class0,class0,2026-01-01,2026-02-01\n")
-    for what, arguments, call in [
-        ("`--help`", ["--help"], "pass"),
-        ("`search`, repeated", ["search", data, "-o", run], f"m.search({data!r}, {run!r})"),
-        (
-            "`sweep`, 3 points",
-            ["sweep", data, "-o", "{out}/r", "--vary", "words=20,50,99"],
-            f"m.sweep({data!r}, '{{out}}/r', vary=dict(words=[20, 50, 99]))",
+def segmenting(preset: str) -> list[Job]:
+    return [
+        learning(preset, "mosaics", f", {MOSAICS} labelled pictures"),
+        Job(
+            f"`predict` with `{preset}`, those pictures",
+            f"predict {{{preset}}} {{mosaics}}/images -o {{out}}",
+            f"m.load('{{{preset}}}').predict('{{mosaics}}/images', output='{{out}}')",
         ),
-        ("`demo`", ["demo", "-o", "{out}/r"], "m.demo('{out}/r')"),
-        ("`check`", ["check", data], f"m.check({data!r})"),
-        ("`predict`, one photo", ["predict", run, one], f"m.load({run!r}).predict({one!r})"),
-        ("`predict`, all", ["predict", run, data], f"m.load({run!r}).predict({data!r})"),
-        ("`evaluate`", ["evaluate", run, data, "-o", "{out}"], f"m.evaluate({run!r}, {data!r}, '{{out}}')"),
-        ("`compare`", ["compare", run, run], f"m.compare({run!r}, {run!r})"),
-        (
-            "`extract --model`",
-            ["extract", data, "--model", run, "-o", "{out}/f"],
-            f"m.extract({data!r}, '{{out}}/f', model={run!r})",
-        ),
-        ("`show`", ["show", one, "-o", "{out}/a.png"], f"m.show({one!r}, '{{out}}/a.png')"),
-        ("`index`", ["index", data, "--model", run, "-o", "{out}"], f"m.index({data!r}, '{{out}}', model={run!r})"),
-        ("`find --like`", ["find", index, "--like", one], f"m.find({index!r}, like={one!r})"),
-        ("`find --material`", ["find", index, "--material", "class0"], f"m.find({index!r}, material='class0')"),
-        (
-            "`progress`",
-            ["progress", index, plan, "-o", "{out}", "--on", "2026-03-01"],
-            f"m.check_progress({index!r}, {plan!r}, '{{out}}', on='2026-03-01')",
-        ),
-    ]:
-        both(what, arguments, call, folder)
+    ]
 
 
-def main(names: list[str]) -> None:
-    for name in names or INPUTS:
+def predicting(title: str, model: str, paths: str) -> Job:
+    return Job(title, f"predict {model} {paths}", f"m.load('{model}').predict('{paths}')")
+
+
+ONE = "{photos}/class0/0.jpg"
+OF_FEW = f", {sum(FEW)} photos"
+PEERS = [learning("alda", peer="materials {photos} 0.2 0"), learning("bag-of-sift", peer="scenes {photos}")]
+NETWORKS = [
+    learning("deep", "few", OF_FEW),
+    predicting("`predict` with `deep`, one photo", "{deep}", ONE),
+    predicting(f"`predict` with `deep`{OF_FEW}", "{deep}", "{few}"),
+    Job("`export`", "export {deep} -o {out}.onnx", "m.export('{deep}', '{out}.onnx')"),
+    Job("`train --classes`", "train --classes wood,sand -o {out}", "m.train(classes='wood,sand', output='{out}')"),
+    Job(f"`suggest`{OF_FEW}", "suggest {few} -o {out}.csv", "m.suggest('{few}', '{out}.csv')"),
+    Job(
+        f"`label`, stopped at once{OF_FEW}",
+        "",
+        "import threading; stop = threading.Event(); stop.set(); m.label('{few}', '{out}', browser=False, until=stop)",
+    ),
+    Job(
+        f"`index --materials`{OF_FEW}",
+        "index {few} --materials wood,sand -o {out}",
+        "m.index('{few}', '{out}', materials='wood,sand')",
+        "worded",
+    ),
+    Job("`find --text`", "find {worded} --text gravel", "m.find('{worded}', text='gravel')"),
+    *segmenting("deep-segment"),
+    learning("everything", "few", OF_FEW),
+]
+COMMANDS = [
+    Job("`--help`", "--help", "pass"),
+    Job(
+        "`search`, repeated", "search {photos} -o {alda} --preset alda", "m.search('{photos}', '{alda}', preset='alda')"
+    ),
+    Job(
+        "`sweep`, 3 points",
+        "sweep {photos} -o {out} --vary words=20,50,99",
+        "m.sweep('{photos}', '{out}', vary=dict(words=[20, 50, 99]))",
+    ),
+    Job("`demo`", "demo -o {out}", "m.demo('{out}')"),
+    Job("`check`", "check {photos}", "m.check('{photos}')"),
+    predicting("`predict`, one photo", "{alda}", ONE),
+    predicting("`predict`, all", "{alda}", "{photos}"),
+    Job("`evaluate`", "evaluate {alda} {photos} -o {out}", "m.evaluate('{alda}', '{photos}', '{out}')"),
+    Job("`compare`", "compare {alda} {alda}", "m.compare('{alda}', '{alda}')"),
+    Job(
+        "`extract --model`",
+        "extract {photos} --model {alda} -o {out}",
+        "m.extract('{photos}', '{out}', model='{alda}')",
+    ),
+    Job("`show`", f"show {ONE} -o {{out}}.png", f"m.show('{ONE}', '{{out}}.png')"),
+    Job(
+        "`suggest` with `bag-of-sift`",
+        "suggest {photos} -o {out}.csv --preset bag-of-sift",
+        "m.suggest('{photos}', '{out}.csv', preset='bag-of-sift')",
+    ),
+    Job("`index`", "index {photos} --model {alda} -o {out}", "m.index('{photos}', '{out}', model='{alda}')", "index"),
+    Job("`find --like`", f"find {{index}} --like {ONE}", f"m.find('{{index}}', like='{ONE}')"),
+    Job("`find --material`", "find {index} --material class0", "m.find('{index}', material='class0')"),
+    Job(
+        "`progress`",
+        "progress {index} {lists}/schedule.csv -o {out} --on 2026-03-01",
+        "m.check_progress('{index}', '{lists}/schedule.csv', '{out}', on='2026-03-01')",
+    ),
+    Job("`submit`", "submit -- search {photos} -o {out}", name="job"),
+    Job("`status`", "status {job}"),
+    Job("`logs`", "logs {job}"),
+    Job("`cancel`", "cancel {job}"),
+    Job("`store info`", "store info {alda}/../store.zarr"),
+    Job("`store prune`", "store prune {alda}/../store.zarr"),
+]
+_LISTED = {job.name for job in (*PEERS, *NETWORKS)} | {"pixels", "stf"}
+PARTS = {
+    "peers": PEERS,
+    "presets": [
+        *(learning(preset) for preset in PRESETS if preset not in _LISTED),
+        learning("bag-of-sift", "lists", ", several labels"),
+        predicting("`predict`, several labels", "{several}", "{photos}"),
+        *segmenting("stf"),
+        *segmenting("pixels"),
+    ],
+    "commands": COMMANDS,
+    "networks": NETWORKS,
+}
+NAMED = {job.name: job for jobs in PARTS.values() for job in jobs if job.name}
+
+
+class Bench:
+    """Times jobs on one input, whose files are in ``kept``. Their outputs go into ``scratch``."""
+
+    def __init__(self, name: str, kept: Path, scratch: Path, options: argparse.Namespace) -> None:
+        self.kept, self.scratch, self.options = kept, scratch, options
+        self.outputs: dict[str, Path] = {}
+        self.timed: set[Job] = set()
+        counts, shape = INPUTS[name]
+        self.makers: dict[str, Callable[[Path], object]] = {
+            "photos": lambda root: inputs.write(root, counts, shape),
+            "few": lambda root: inputs.write(root, FEW, shape),
+            "mosaics": lambda root: inputs.mosaics(root, MOSAICS, shape),
+            "lists": self._write_lists,
+        }
+
+    def __getitem__(self, name: str) -> Path:
+        """The path of an input, or of a job's output. Either is made if need be."""
+        if name not in self.makers:
+            self.time(NAMED[name])
+            return self.outputs[name]
+        if not (self.kept / name).exists():
+            with tempfile.TemporaryDirectory(dir=self.kept) as partial:
+                self.makers[name](Path(partial, name))
+                Path(partial, name).rename(self.kept / name)
+        return self.kept / name
+
+    def _write_lists(self, root: Path) -> None:
+        """Each photo has its class and, if that is an even one, a second label."""
+        lines = ["path,label"]
+        for path in sorted(self["photos"].glob("*/*.jpg")):
+            second = "" if int(path.parent.name[-1]) % 2 else ";even"
+            lines.append(f"{path},{path.parent.name}{second}")
+        root.mkdir()
+        (root / "labels.csv").write_text("\n".join(lines))
+        (root / "schedule.csv").write_text(SCHEDULE)
+
+    def _filled(self, text: str, name: str = "") -> str:
+        out = self.outputs[name] = Path(tempfile.mkdtemp(dir=self.scratch), "out")
+        return text.replace("{out}", str(out)).format_map(self)
+
+    def time(self, job: Job) -> None:
+        """Print the job's row, unless that has been done."""
+        if job in self.timed:
+            return
+        self.timed.add(job)
+        runs = {}
+        if job.command:
+            runs["cli"] = measure.process(*MATREC, *self._filled(job.command, job.name).split(), limit=LIMIT)
+        if job.call and not (job.command and self.options.cli_only):
+            script = f"import matrec_dist as m; {self._filled(job.call)}"
+            runs["api"] = measure.process(sys.executable, "-c", script, limit=LIMIT)
+        seconds = [runs[way].seconds if way in runs else "" for way in ("cli", "api")]
+        versus = self._peer(job, runs["cli"].seconds) if job.peer and "peers" in self.options.parts else ("", "")
+        row(job.title, *seconds, round(max(run.peak_mb for run in runs.values())), *versus)
+
+    def _peer(self, job: Job, ours: float) -> tuple[object, object]:
+        """Its seconds, and their ratio to ours; or the least that they can be."""
+        limit = max(LEAST_FOR_A_PEER, self.options.ratio * min(ours, LIMIT))
+        theirs = measure.peer(*self._filled(job.peer).split(), limit=limit).seconds
+        if math.isinf(theirs):
+            return f"over {limit:.3g}", f"over {limit / ours:.3g}"
+        return theirs, theirs / ours
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="with no space in its path")
+    parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--only", default="", help="the rows whose titles hold this text, and those that they need")
+    parser.add_argument("--cli-only", action="store_true")
+    parser.add_argument("--ratio", type=float, default=5, help="stop a peer that takes this many times as long")
+    options = parser.parse_args()
+    jobs = [job for part in options.parts for job in PARTS[part] if options.only in job.title]
+    failures = []
+    for name in options.inputs:
+        kept = options.folder.absolute() / name
+        kept.mkdir(parents=True, exist_ok=True)
+        header(name, "CLI (s)", "API (s)", "largest process (MB)", "peer (s)", "ratio")
         with tempfile.TemporaryDirectory() as scratch:
-            folder, (counts, shape) = Path(scratch), INPUTS[name]
-            data = str(inputs.write(folder / "photos", counts, shape))
-            header(f"{name}: {sum(counts)} photos", "CLI (s)", "API (s)", "largest process (MB)", "peer (s)", "ratio")
-            for preset in PRESETS:
-                if preset not in WITH_NETWORKS:
-                    learn(preset, data, folder)
-                else:
-                    fewer = [min(count, 20) for count in counts[:4]]
-                    some = str(inputs.write(folder / preset, fewer, shape))
-                    learn(preset, some, folder, f", {sum(fewer)} photos" * (fewer != counts))
-            commands(data, folder)
-            operations(data, folder)
+            bench = Bench(name, kept, Path(scratch), options)
+            for job in jobs:
+                try:
+                    bench.time(job)
+                except SystemExit as failure:  # the other rows are still worth having
+                    row(job.title, "failed", "", "", "", "")
+                    failures.append(str(failure))
+    sys.exit("\n".join(failures) or None)
 
 
 if __name__ == "__main__":
-    main([name for name in sys.argv[1:] if name != "--cli-only"])
+    main()

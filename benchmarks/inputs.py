@@ -32,6 +32,19 @@ def write(root: Path, counts: Sequence[int], shape: tuple[int, int]) -> Path:
     return root
 
 
+def mosaics(root: Path, count: int, shape: tuple[int, int]) -> Path:
+    """Pictures of three classes in patches, in ``images``, with each pixel's class in ``labels``."""
+    for folder in ("images", "labels"):
+        (root / folder).mkdir(parents=True)
+    for number in range(count):
+        fields = np.random.default_rng(number).integers(256, size=(5, 5, 3), dtype=np.uint8)
+        labels = cv2.resize(fields, shape[::-1], interpolation=cv2.INTER_CUBIC).argmax(axis=2).astype(np.uint8)
+        pixels = np.choose(labels[..., None], [photo(label, number, shape) for label in range(3)])
+        cv2.imwrite(str(root / f"images/{number}.jpg"), pixels, [cv2.IMWRITE_JPEG_QUALITY, 90])
+        cv2.imwrite(str(root / f"labels/{number}.png"), labels)
+    return root
+
+
 def crops(fmd: Path, root: Path, count: int, side: int = 64) -> Path:
     """``count`` small photos cut from FMD's at random places and scales, in a folder for each of its photos."""
     paths = sorted(fmd.glob("image/*/*.jpg"))

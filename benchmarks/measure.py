@@ -1,6 +1,7 @@
 """Timing whole processes and single calls, and printing the figures as Markdown."""
 
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from typing import Any, NamedTuple
 import psutil
 
 MATREC = (sys.executable, "-m", "matrec_dist")
+# An installed package has its bytecode, as the peers' libraries do. A checkout must be allowed to keep its own.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 class Measured(NamedTuple):
