@@ -12,12 +12,13 @@ import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import IO, NamedTuple, TypeVar
-
-import fsspec
+from typing import IO, TYPE_CHECKING, NamedTuple, TypeVar
 
 from matrec_dist.errors import UsageError
 from matrec_dist.retries import ABSENT, RetryingFile, is_remote, may_pass, retrying, unreachable
+
+if TYPE_CHECKING:
+    import fsspec
 
 T = TypeVar("T")
 Location = str | os.PathLike[str]
@@ -65,8 +66,10 @@ def parent(url: str) -> str:
     return os.path.dirname(url)
 
 
-def filesystem(url: str) -> fsspec.AbstractFileSystem:
+def filesystem(url: str) -> "fsspec.AbstractFileSystem":
     """The file system that holds ``url``, with no cache of listings."""
+    import fsspec
+
     if not is_remote(url):
         return fsspec.filesystem("file")
     protocol = url.split("://")[0]
@@ -204,8 +207,9 @@ def _local_entries(url: str) -> list[Entry]:
 
 def remove(url: str) -> None:
     """Remove a file, if it is there."""
+    remove_file = filesystem(url).rm_file if is_remote(url) else os.remove
     with suppress(*ABSENT):
-        retrying(url, lambda: filesystem(url).rm_file(url))
+        retrying(url, lambda: remove_file(url))
 
 
 class _Draft:

@@ -41,7 +41,7 @@ def start() -> None:
     with theirs:
         command = [sys.executable, "-P", "-m", __name__]
         quiet = subprocess.DEVNULL
-        server = subprocess.Popen(command, stdin=theirs, stdout=quiet, stderr=quiet, env=local_environment())
+        server = subprocess.Popen(command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, env=local_environment())
     atexit.register(server.kill)  # it may still be importing
 
 
