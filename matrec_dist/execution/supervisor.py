@@ -96,16 +96,27 @@ def preload(modules: Sequence[str]) -> None:
     Imports make many objects and free few. Frozen ones are never scanned again, so workers share their pages.
     """
     others = [name for name in modules if name not in kmeans_server.MODULES]
-    if len(others) < len(modules):
+    needs_kmeans = len(others) < len(modules)
+    if needs_kmeans:
         kmeans_server.start()
     gc.disable()
     try:
         for name in (*DASK_MODULES, *others):
             import_module(name)
+        if needs_kmeans:
+            _start_numba()
     finally:
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
+
+
+def _start_numba() -> None:
+    """A process's first kernel costs a tenth of a second. Work with dictionaries uses kernels in every process."""
+    from matrec_dist.kernels.simd import aligned_zeros, compiled
+
+    if compiled():  # a first run is to say that it compiles, before it does
+        aligned_zeros(1)
 
 
 def _run_cluster(request: Request, answers: TextIO) -> None:
