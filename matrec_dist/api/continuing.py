@@ -6,7 +6,6 @@ from contextlib import suppress
 from matrec_dist import files
 from matrec_dist.aliases import Json
 from matrec_dist.api import comparison, runs
-from matrec_dist.data import duplicates
 from matrec_dist.data.tables import read_toml
 from matrec_dist.errors import DamagedFile, UsageError
 from matrec_dist.model.saving import open_model
@@ -18,26 +17,20 @@ from matrec_dist.settings.plan import Plan, Point
 from matrec_dist.settings.schema import Protocol
 from matrec_dist.store import archive, model_file
 
+#: Both sides of the first split, in a form that still knows a photo after it has been edited.
 FINGERPRINTS = "fingerprints.zip"
-
-
-def fingerprints_file(outcome: Outcome) -> bytes:
-    """Both sides of the first split, in a form that still knows a photo after it has been edited."""
-    surveys, split = outcome.examples.dataset.surveys, outcome.tests[0].split
-    sides = {side: duplicates.fingerprints(surveys[photos]) for side, photos in split._asdict().items()}
-    return archive.pack({}, model_file.flatten(sides))
 
 
 def read_previous(run: files.Location, features: Sequence[object]) -> Previous:
     """The run's model and first split. ``features`` are the caller's own functions."""
     rows = [row for row in comparison.read_split_rows(run) if row.split == 0]
-    fingerprints = {}
+    sides = {}
     with suppress(DamagedFile):  # runs of release 0.1 have none
-        fingerprints = model_file.unflatten(archive.read(files.join(files.absolute(run), FINGERPRINTS))[1])
+        sides = model_file.unflatten(archive.read(files.join(files.absolute(run), FINGERPRINTS))[1])
 
     def side(name: str) -> Side:
         own = [row for row in rows if row.side == name]
-        return Side({row.hash for row in own}, {row.path for row in own}, fingerprints.get(name, {}))
+        return Side({row.hash for row in own}, {row.path for row in own}, sides.get(name, {}))
 
     return Previous(open_model(model_file.locate(run), features), side("train"), side("test"))
 
@@ -56,7 +49,7 @@ def config_of(previous: Previous, run: files.Location) -> Json:
 def add_comparison(summary: Json, outcome: Outcome, run: files.Location) -> None:
     """Add to a continued run's results how it and the earlier one did on the test photos that they share."""
     earlier = [row for row in comparison.read_split_rows(run) if row.split == 0]
-    figures = comparison.paired([earlier, results.split_rows(outcome)])
+    figures = comparison.paired([earlier, results.tested_rows(outcome)])
     if not figures:
         return
     old, new = figures

@@ -3,6 +3,8 @@
 import os
 import time
 from contextlib import ExitStack
+from dataclasses import replace
+from operator import attrgetter
 
 import matrec_dist
 from matrec_dist import files, outputs
@@ -24,12 +26,12 @@ from matrec_dist.pipeline import training
 from matrec_dist.pipeline.outcome import Outcome
 from matrec_dist.pipeline.previous import Previous
 from matrec_dist.pipeline.scan import scan
-from matrec_dist.report.results import sweep_table
+from matrec_dist.report.results import sweep_table, training_lines
 from matrec_dist.report.run import run_files, run_results
 from matrec_dist.settings.layers import Config
 from matrec_dist.settings.options import as_list
 from matrec_dist.settings.plan import Command, Plan, make_plan
-from matrec_dist.store import model_file
+from matrec_dist.store import archive, model_file
 from matrec_dist.tasks import TASKS
 
 
@@ -81,27 +83,33 @@ def run_command(
         needs = needs_of(plan.branches)
         work = stack.enter_context(working(where, listing.photos, store_url(store, url), needs, strict=strict))
 
-        def steps() -> Outcome:
+        def scanned() -> Dataset:
             copy = not plan.segments and any(branch.size == USUAL_SIZE for branch in plan.branches)
             dataset = scan(work, listing, training.first_reader(plan, previous), copy=copy)
             if not force and runs.has_model(url):
                 _require_same_photos(url, dataset)
-            return training.train(work, task, dataset, plan, previous)
+            return dataset
 
-        outcome = repairing(work, steps)
+        outcome = repairing(work, lambda: training.train(work, task, scanned, plan, previous, training_lines))
         summary: Json = {"command": command, "data": os.fspath(data), "preset": plan.preset}
         summary |= {"criterion": protocol.criterion} | run_results(outcome)
         summary["notes"] += _lost_classes(outcome, listing, previous)
         if from_run:
             continuing.add_comparison(summary, outcome, from_run)
-        contents = {
-            model_file.NAME: saving.pack(outcome.saved_model),
-            continuing.FINGERPRINTS: continuing.fingerprints_file(outcome),
-        }
+        contents = {}
         if command == "sweep":
             summary["sweep"] = sweep_table(outcome, [point.values for point in plan.points])
             contents["sweep.csv"] = csv_bytes(list(summary["sweep"][0]), [row.values() for row in summary["sweep"]])
         contents |= run_files(work.runner, outcome, summary)
+
+        # With a million photos, each of these takes hundreds of megabytes, so each goes before the next is made.
+        model, surveys, split = outcome.saved_model, outcome.examples.dataset.surveys, outcome.tests[0].split
+        del outcome
+        sides = {side: duplicates.fingerprints(surveys, photos) for side, photos in split._asdict().items()}
+        model = replace(model, trained_on=duplicates.fingerprints(surveys) if protocol.refit else sides["train"])
+        del surveys
+        contents[continuing.FINGERPRINTS] = archive.pack({}, model_file.flatten(sides))
+        contents[model_file.NAME] = saving.pack(model)
         summary |= {"timings": timings(work.runner, began), "fingerprint": fingerprint}
         return runs.save(folder, contents, summary, plan.config())
 
@@ -128,10 +136,12 @@ def _require_same_photos(url: str, dataset: Dataset) -> None:
 
 def _fingerprint(plan: Plan, listing: Listing, previous: Previous | None, strict: bool) -> str:
     """A key for all that decides the run, as far as that can be told without opening a photo."""
-    photos = [
-        (photo.url, photo.name, photo.page, photo.stamp, photo.mask, photo.label, photo.split, photo.group)
-        for photo in listing.photos
-    ]
+    photos = []
+    for start in range(0, len(listing.photos), 4096):
+        some = listing.photos[start : start + 4096]
+        texts = ["\0".join(map(attrgetter(name), some)) for name in ("url", "name", "stamp", "label", "split", "group")]
+        pages, masks = [photo.page for photo in some], [photo.mask for photo in some]
+        photos.append(files.digest(*(text.encode(errors="surrogatepass") for text in texts), pages, masks))
     versions = [matrec_dist.__version__, repr(listing.legend), [branch.key for branch in plan.branches]]
     earlier = previous and [
         sorted(previous.test.hashes),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     known_classes: list[str] | None = None  #: a model's, where the photos may lack some
     records: np.ndarray | None = None  #: for each photo, the URL of the stored file that holds its survey
+    _has: dict[str, bool] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.photos)
@@ -34,17 +36,23 @@ class Dataset:
         """The one that all the photos are read by."""
         return self.photos[0].reader if self.photos else DEFAULT_READER
 
+    def has(self, name: str) -> bool:
+        """Whether any photo has a ``page``, a ``mask``, a ``group`` or another such attribute."""
+        if name not in self._has:
+            self._has[name] = any(map(attrgetter(name), self.photos))
+        return self._has[name]
+
     @cached_property
     def keys(self) -> list[str]:
         """What each photo's results are stored under: its content, and the range if it has more than 8 bits."""
-        return self.keys_of(slice(None))
+        return texts(self.keys_of(np.arange(len(self))))
 
-    def keys_of(self, photos: np.ndarray | slice) -> list[str]:
-        """The `keys` of some photos."""
-        keys, reader = _texts(self.surveys["key"][photos]), self.reader
-        for place in np.flatnonzero(self.surveys["deep"][photos]).tolist() if reader.range else ():
-            ranged = digest(keys[place], reader.range, reader.range_given)
-            keys[place] = keys[place][:_PHOTO_DIGITS] + ranged[_PHOTO_DIGITS:]
+    def keys_of(self, indices: np.ndarray) -> np.ndarray:
+        """The `keys` of some photos, as an array of bytes."""
+        keys, reader = self.surveys["key"][indices], self.reader
+        for place in np.flatnonzero(self.surveys["deep"][indices]).tolist() if reader.range else ():
+            key = keys[place].decode()
+            keys[place] = key[:_PHOTO_DIGITS] + digest(key, reader.range, reader.range_given)[_PHOTO_DIGITS:]
         return keys
 
     def as_scanned(self, indices: np.ndarray) -> list[Photo]:
@@ -52,7 +60,7 @@ class Dataset:
         photos = [self.photos[index] for index in indices.tolist()]
         if self.records is None:
             return photos
-        digests = zip(*(_texts(self.surveys[name][indices]) for name in ("file", "mask", "labels")), strict=True)
+        digests = zip(*(texts(self.surveys[name][indices]) for name in ("file", "mask", "labels")), strict=True)
         scans = map(Scanned, digests, self.records[indices])
         return [replace(photo, scanned=scanned) for photo, scanned in zip(photos, scans, strict=True)]
 
@@ -107,7 +115,12 @@ class Dataset:
 
     def in_content_order(self) -> "Dataset":
         """Renaming, moving or losslessly converting the files then changes no result."""
-        return self.take(np.lexsort((self.surveys["key"], self.labels, self.surveys["pixels"])))
+        order, tied = duplicates.by_beginning(self.surveys["pixels"])
+        alike = np.sort(order[tied])
+        order[tied] = alike[np.lexsort((self.surveys["key"][alike], self.labels[alike], self.surveys["pixels"][alike]))]
+        ordered = self.take(order)
+        ordered.classes, ordered.labels = self.classes, self.labels[order]
+        return ordered
 
     def without(self, reasons: dict[int, str]) -> "Dataset":
         """The other photos, with these named among the skipped."""
@@ -144,7 +157,9 @@ class Dataset:
     @cached_property
     def copies(self) -> np.ndarray:
         """Pairs of photos that are the same picture, whatever their masks."""
-        return np.concatenate([duplicates.identical_pairs(self.surveys), duplicates.equal_pairs(self.surveys["file"])])
+        return np.concatenate(
+            [duplicates.identical_pairs(self.surveys), duplicates.equal_digests(self.surveys["file"])]
+        )
 
     @cached_property
     def lookalikes(self) -> np.ndarray:
@@ -154,9 +169,9 @@ class Dataset:
     @cached_property
     def _firm_pairs(self) -> np.ndarray:
         """Exact copies, members of one of the user's groups, and pages of one stack."""
-        named = np.array([photo.group for photo in self.photos])
-        stacks = np.array([photo.url if photo.page else "" for photo in self.photos])
-        by_name = [duplicates.equal_pairs(names, names != "") for names in (named, stacks)]
+        names = [[photo.group for photo in self.photos]] if self.has("group") else []
+        names += [[photo.url if photo.page else "" for photo in self.photos]] if self.has("page") else []
+        by_name = [duplicates.equal_pairs(numbers, numbers > 0) for numbers in map(_numbered, names)]
         return np.concatenate([self.copies, *by_name])
 
     @cached_property
@@ -171,16 +186,15 @@ class Dataset:
         Lookalikes that would swallow a class are let go, with a note, since the class could not be split at all.
         """
         groups, firm_groups = self.relatives, duplicates.components(len(self), self._firm_pairs)
-        swallowed = []
-        for label, name in enumerate(self.classes):
-            members = self.labels == label
-            largest, largest_firm = (np.bincount(ids[members]).max() for ids in (groups, firm_groups))
-            if largest > max(0.8 * members.sum(), largest_firm):
-                swallowed.append(label)
-                self.notes.append(
-                    f"nearly all photos of {name} look like one picture or one burst, so its lookalikes "
-                    "could not be kept on one side of a split, and its accuracy may be flattering"
-                )
+        largest, largest_firm = (_largest_sets(self.labels, ids) for ids in (groups, firm_groups))
+        swallowed = np.flatnonzero(largest > np.maximum(0.8 * np.bincount(self.labels), largest_firm))
+        if not len(swallowed):
+            return groups
+        for label in swallowed.tolist():
+            self.notes.append(
+                f"nearly all photos of {self.classes[label]} look like one picture or one burst, so its lookalikes "
+                "could not be kept on one side of a split, and its accuracy may be flattering"
+            )
         kept = self.lookalikes[~np.isin(self.labels[self.lookalikes], swallowed).any(axis=1)]
         return duplicates.components(len(self), self._firm_pairs, kept)
 
@@ -189,7 +203,22 @@ class Dataset:
         return test[np.isin(self.relatives[test], self.relatives[train])]
 
 
-def _texts(digests: np.ndarray) -> list[str]:
+def _numbered(names: list[str]) -> np.ndarray:
+    """Equal names get equal numbers, and the empty one 0."""
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(["", *names]))}
+    return np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
+
+
+def _largest_sets(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """For each class, the most of its photos that are in one set."""
+    pairs, counts = np.unique(labels * len(ids) + ids, return_counts=True)
+    largest = np.zeros(labels.max(initial=-1) + 1, np.int64)
+    np.maximum.at(largest, pairs // len(ids), counts)
+    return largest
+
+
+def texts(digests: np.ndarray) -> list[str]:
+    """An array of digests, as text."""
     return list(map(bytes.decode, digests.tolist()))
 
 

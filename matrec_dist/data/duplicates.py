@@ -4,6 +4,7 @@ Two photos are copies if their files or pixels are the same, or if their percept
 mirroring or quarter turn and their sketches, where both have one, agree.
 """
 
+import binascii
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -31,17 +32,50 @@ class Looks(NamedTuple):
     sketches: np.ndarray  #: ``(n, 2, 16)``
 
 
-def equal_pairs(values: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+def equal_pairs(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     """``(n, 2)`` index pairs that chain together all the equal values, of those where ``among`` is true."""
-    indices = np.arange(len(values)) if among is None else np.flatnonzero(among)
+    indices = np.flatnonzero(among)
     order = indices[np.argsort(values[indices], kind="stable")]
     return np.stack([order[:-1], order[1:]], axis=1)[values[order[:-1]] == values[order[1:]]]
+
+
+def by_beginning(digests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sort hexadecimal digests by their first eight digits, which is many times quicker than by all.
+
+    Returns
+    -------
+    order, tied : numpy.ndarray
+        Their indices; and, for each place in that order, whether a neighbour begins alike.
+    """
+    beginnings = digests.astype("S8").view(">u8").astype(np.uint64)
+    order = np.argsort(beginnings)
+    tied = np.zeros(len(order), bool)
+    tied[1:] = np.diff(beginnings[order]) == 0
+    return order, tied | np.roll(tied, -1)
+
+
+def equal_digests(digests: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+    """`equal_pairs`, for hexadecimal digests."""
+    order, tied = by_beginning(digests)
+    may_be_equal = np.zeros(len(digests), bool)
+    may_be_equal[order[tied]] = True
+    return equal_pairs(digests, may_be_equal & among)
+
+
+def first_equals(digests: np.ndarray) -> np.ndarray:
+    """For each digest, the index of the first that equals it."""
+    order, tied = by_beginning(digests)
+    alike = np.sort(order[tied])
+    _, firsts, kinds = np.unique(digests[alike], return_index=True, return_inverse=True)
+    found = np.arange(len(digests))
+    found[alike] = alike[firsts[kinds]]
+    return found
 
 
 def identical_pairs(surveys: np.ndarray) -> np.ndarray:
     """Index pairs of surveyed photos with the same bytes or the same pixels, under the same mask."""
     has_look = np.asarray(surveys["look"].any(axis=1))
-    return np.concatenate([equal_pairs(surveys["key"]), equal_pairs(surveys["pixels"], has_look)])
+    return np.concatenate([equal_digests(surveys["key"]), equal_digests(surveys["pixels"], has_look)])
 
 
 def lookalike_pairs(surveys: np.ndarray, search: Search | None = None) -> np.ndarray:
@@ -146,15 +180,17 @@ def _distinct(pairs: np.ndarray) -> np.ndarray:
 
 def components(count: int, *pairs: np.ndarray) -> np.ndarray:
     """For each of ``count`` items, the number of the set that the pairs join it to."""
+    links = np.concatenate(pairs)
+    if not len(links):
+        return np.arange(count)
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    links = np.concatenate(pairs)
     return connected_components(coo_array((np.ones(len(links)), links.T), (count, count)), directed=False)[1]
 
 
-def fingerprints(surveys: np.ndarray) -> dict[str, np.ndarray]:
-    """What a model keeps of its training photos, to know their copies later.
+def fingerprints(surveys: np.ndarray, photos: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
+    """What a model keeps of its training ``photos``, to know their copies later.
 
     Returns
     -------
@@ -162,11 +198,11 @@ def fingerprints(surveys: np.ndarray) -> dict[str, np.ndarray]:
         uint8 arrays with a row for each photo: ``photos``, ``(n, 2, 16)``, the hashes of its file and of its
         pixels; ``looks``, its perceptual hash; and ``sketches``.
     """
-    text = b"".join(file + pixels for file, pixels in zip(surveys["file"], surveys["pixels"], strict=True))
+    digests = np.stack([surveys["file"][photos], surveys["pixels"][photos]], axis=1)
     return {
-        "photos": np.frombuffer(bytes.fromhex(text.decode()), np.uint8).reshape(-1, 2, 16),
-        "looks": np.ascontiguousarray(surveys["look"]).view(np.uint8),
-        "sketches": np.ascontiguousarray(surveys["sketch"]).view(np.uint8),
+        "photos": np.frombuffer(binascii.unhexlify(digests.tobytes()), np.uint8).reshape(-1, 2, 16),
+        "looks": np.ascontiguousarray(surveys["look"][photos]).view(np.uint8),
+        "sketches": np.ascontiguousarray(surveys["sketch"][photos]).view(np.uint8),
     }
 
 

@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from matrec_dist.kernels.options import exact_kernel
+
+COMPILE_FROM = 200_000  # items times parts; fewer are shared out before a kernel has loaded
+
 
 class Split(NamedTuple):
     """Ascending indices of the items on each side."""
@@ -48,31 +52,54 @@ def assign_parts(
     """
     _, groups = np.unique(groups, return_inverse=True)
     order = np.argsort(groups, kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-    shuffled = np.random.default_rng(seed).permutation(len(members))
+    sizes = np.bincount(groups)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
     if strata.ndim == 1:
         totals = np.bincount(strata, minlength=0 if surplus is None else len(surplus))
-        group_classes = [strata[group] for group in members]
+        classes, starts = strata[order], np.append(0, sizes.cumsum())
     else:
         strata = with_blank_label(strata)
         totals = strata.sum(axis=0)
-        group_classes = [strata[group].nonzero()[1] for group in members]
-        shuffled = shuffled[np.argsort([totals[group_classes[group]].min() for group in shuffled], kind="stable")]
+        items, classes = strata[order].nonzero()
+        starts = np.searchsorted(items, np.append(0, sizes.cumsum()))
+        rarest = np.minimum.reduceat(totals[classes], starts[:-1])
+        shuffled = shuffled[np.argsort(rarest[shuffled], kind="stable")]
+    # Small groups go last, where they can even out what the large ones left.
+    shuffled = shuffled[np.argsort(-np.digitize(sizes[shuffled], (2, 9)), kind="stable")]
 
     held = np.zeros((len(totals), len(shares))) if surplus is None else surplus.astype(float)
     wanted = np.outer(totals + held.sum(axis=1), np.divide(shares, sum(shares)))
-    wanted_sizes = wanted.sum(axis=0)
-    parts = np.empty(len(strata), np.int64)
-    # Small groups go last, where they can even out what the large ones left.
-    for group in sorted(shuffled, key=lambda group: -(len(members[group]) > 1) - (len(members[group]) > 8)):
-        classes = group_classes[group]
-        filled = (held[classes] + len(members[group]) / 2) / wanted[classes]
-        need = 1e6 * (held[classes] == 0).mean(axis=0) - filled.mean(axis=0)
-        need -= 1e-7 * held.sum(axis=0) / wanted_sizes  # ties go to the emptiest part
-        part = need.argmax()
-        parts[members[group]] = part
-        np.add.at(held[:, part], classes, 1)
+    share_out = _compiled_share_out if len(classes) * len(shares) >= COMPILE_FROM else _share_out
+    return share_out(shuffled, sizes, starts, np.ascontiguousarray(classes, np.int64), held, wanted)[groups]
+
+
+def _share_out(
+    order: np.ndarray, sizes: np.ndarray, starts: np.ndarray, classes: np.ndarray, held: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
+    """Each group's part. Its items' ``classes`` run from its start to the next; ``held`` is kept in step."""
+    held_sizes, wanted_sizes = held.sum(axis=0), wanted.sum(axis=0)
+    parts = np.empty(len(order), np.int64)
+    for group in order:
+        own = classes[starts[group] : starts[group + 1]]
+        half = sizes[group] / 2
+        neediest, greatest_need = 0, -np.inf
+        for part in range(len(held_sizes)):
+            lacking, filled = 0, 0.0
+            for label in own:
+                lacking += 1 if held[label, part] == 0 else 0
+                filled += (held[label, part] + half) / wanted[label, part]
+            need = 1e6 * (lacking / len(own)) - filled / len(own)
+            need -= 1e-7 * held_sizes[part] / wanted_sizes[part]  # ties go to the emptiest part
+            if need > greatest_need:
+                neediest, greatest_need = part, need
+        parts[group] = neediest
+        held_sizes[neediest] += len(own)
+        for label in own:
+            held[label, neediest] += 1
     return parts
+
+
+_compiled_share_out = exact_kernel(_share_out)
 
 
 def with_blank_label(labels: np.ndarray) -> np.ndarray:
@@ -92,7 +119,7 @@ def hold_out(
 ) -> Split:
     """Set ``fraction`` of the items aside, as `assign_parts` does. A class with a single group is not set aside."""
     tested = assign_parts(strata, groups, (1 - fraction, fraction), seed, surplus) == 1
-    for label in np.flatnonzero(class_counts(strata, tested)):
+    for label in np.flatnonzero((class_counts(strata, tested) > 0) & (class_counts(strata, ~tested) == 0)):
         learned_before = surplus is not None and surplus[label, 0] > 0
         if not (learned_before or class_counts(strata, ~tested)[label]):
             members = strata == label if strata.ndim == 1 else with_blank_label(strata)[:, label]

@@ -9,13 +9,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 from matrec_dist import files
 from matrec_dist.errors import UsageError
 
 # A cell that a spreadsheet would run gets an apostrophe; so does one that already looks guarded.
 _RISKY = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
+_FLOAT = "%.6g"
 HEADER_WITHIN = 20  # rows
 PATH_ALIASES = {
     **dict.fromkeys(("file", "filename", "image", "file_name", "filepath", "file_path", "image_path"), "path"),
@@ -152,7 +153,7 @@ def _unguard(cell: str) -> str:
 
 def _cell(value: object) -> object:
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return _FLOAT % value
     return f"'{value}" if isinstance(value, str) and _RISKY.match(value) else value
 
 
@@ -173,3 +174,29 @@ def csv_line(row: Iterable[object]) -> bytes:
 def csv_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
     """A whole CSV file."""
     return csv_line(header) + b"".join(_csv_lines(rows))
+
+
+def csv_lines_by_column(columns: Sequence[Sequence[object]]) -> bytes:
+    """Each row's `csv_line`, several times sooner, given two or more columns of equal length."""
+    lines = [*map(",".join, zip(*map(_spelled, columns), strict=True)), ""]
+    return "\n".join(lines).encode(errors="backslashreplace")
+
+
+def _spelled(column: Sequence[object]) -> Iterable[str]:
+    kinds = set(map(type, column))
+    if kinds == {float}:
+        return map(_FLOAT.__mod__, column)
+    if kinds == {int}:
+        return map(str, column)
+    if kinds == {str} and _are_plain(texts := cast("Sequence[str]", column)):
+        return texts
+    return [csv_line([cell, ""]).decode().removesuffix(",\n") for cell in column]
+
+
+def _are_plain(texts: Sequence[str]) -> bool:
+    """Whether none of them needs quotes or a guard."""
+    joined = "".join(texts)
+    initials = {text[:1] for text in texts}
+    if any(initial.isspace() or initial == "'" or _RISKY.match(initial) for initial in initials):
+        return False
+    return not any(character in joined for character in ',"\r\n\0')

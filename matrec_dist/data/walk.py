@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from matrec_dist import files
@@ -38,7 +40,8 @@ class File(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        return self.name[len(self.stem) :].lower()
+        stem, dot, ending = self.parts[-1].rpartition(".")
+        return dot + ending.lower() if stem else ""
 
 
 def walk(url: str, *, also: tuple[str, ...] = ()) -> Iterator[File]:
@@ -54,10 +57,11 @@ def walk(url: str, *, also: tuple[str, ...] = ()) -> Iterator[File]:
     also : tuple of str
         Lower-case suffixes of other files to list.
     """
-    return _walk(url, (), (), also)
+    return chain.from_iterable(_walk(url, (), (), also))
 
 
-def _walk(url: str, parts: tuple[str, ...], ancestors: tuple[str, ...], also: tuple[str, ...]) -> Iterator[File]:
+def _walk(url: str, parts: tuple[str, ...], ancestors: tuple[str, ...], also: tuple[str, ...]) -> Iterator[list[File]]:
+    """Runs of files that lie side by side."""
     if len(parts) > MAX_DEPTH:
         raise UsageError(f"{url} is more than {MAX_DEPTH} folders deep; move its photos higher up")
     if not files.is_remote(url):
@@ -71,16 +75,21 @@ def _walk(url: str, parts: tuple[str, ...], ancestors: tuple[str, ...], also: tu
         return
     if parts and OUTPUT_MARK in names:
         entries = [entry for entry in entries if entry.name not in OUTPUT_PICTURES and not entry.name.endswith(also)]
-    stems = {name.rpartition(".")[0] for name in names if name.lower().endswith(SUFFIXES)}
+    stems = cache(lambda: {name.rpartition(".")[0] for name in names if name.lower().endswith(SUFFIXES)})
     listed = (*SUFFIXES, *also)
+    run: list[File] = []
     for entry in entries:
-        if entry.name.startswith("."):
+        name, own_url, is_folder, stamp = entry
+        if name.startswith("."):
             continue
-        below = (*parts, clean(entry.name))
-        if entry.is_folder:
-            yield from _walk(entry.url, below, ancestors, also)
-        elif entry.name.lower().endswith(listed) or _hides_an_image(entry, stems):
-            yield File(below, entry.url, entry.stamp)
+        below = (*parts, clean(name))
+        if is_folder:
+            yield run
+            run = []
+            yield from _walk(own_url, below, ancestors, also)
+        elif name.lower().endswith(listed) or _hides_an_image(entry, stems()):
+            run.append(File(below, own_url, stamp))
+    yield run
 
 
 def _hides_an_image(entry: files.Entry, stems: set[str]) -> bool:

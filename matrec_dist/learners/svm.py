@@ -6,6 +6,7 @@ All classes share one Gram matrix. A training set that is too large for one is t
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -148,13 +149,19 @@ class SVM(OneVsAll):
         state = {"weights": np.zeros_like(weights), "bias": np.zeros(len(signs), np.float32)}
         averaged_passes = passes // 3
         rng = np.random.default_rng(seed)
+
+        @lru_cache(maxsize=EXACT_VALUES // (len(runs[0]) * (len(mean) + len(runs[0]))))
+        def with_gram(run: int) -> tuple[np.ndarray, np.ndarray]:
+            """Most of a pass's time goes here, so as many blocks are kept as an exact fit has room for."""
+            linear = self._prepare(x[runs[run]], blocks, mapped=True)[0] - mean
+            return linear, linear @ linear.T + 1
+
         for remaining in range(passes, 0, -1):
-            for run in rng.permutation(len(runs)):
+            for run in rng.permutation(len(runs)).tolist():
                 indices = runs[run]
-                linear = self._prepare(x[indices], blocks, mapped=True)[0] - mean
+                linear, gram = with_gram(run)
                 run_duals, run_signs = duals[:, indices].copy(), signs[:, indices].copy()
                 margins = weights @ linear.T + bias
-                gram = linear @ linear.T + 1
                 _descend(gram, run_signs, ridge[indices], run_duals, margins, 2, int(rng.integers(2**31)))
                 change = run_duals - duals[:, indices]
                 duals[:, indices] = run_duals

@@ -11,8 +11,7 @@ from matrec_dist.pipeline.work import Work
 from matrec_dist.store.archive import Arrays
 from matrec_dist.store.store import Store
 
-MANY_PHOTOS = 8000
-TURNS_A_TASK = 4
+MANY_PHOTOS, VERY_MANY_PHOTOS = 8000, 80_000
 
 
 def find_lookalikes(work: Work, dataset: Dataset) -> None:
@@ -21,18 +20,25 @@ def find_lookalikes(work: Work, dataset: Dataset) -> None:
         dataset.lookalikes = duplicates.lookalike_pairs(dataset.surveys, partial(_search, work))
 
 
+def turns_a_task(count: int) -> int:
+    """Each task sorts all the hashes, so smaller tasks repay that only where many workers are likely."""
+    return 4 if count < VERY_MANY_PHOTOS else 1
+
+
 def _search(work: Work, asked: np.ndarray, known: np.ndarray) -> np.ndarray:
     """A data set is asked about itself, so the two are equal."""
     hashes = work.share({"hashes": known})
+    step = turns_a_task(len(known))
     tasks = {}
     for order in range(duplicates.ORDERS):
-        for first in range(0, perceptual.TURNS, TURNS_A_TASK):
-            key = digest(hashes, duplicates.LOOKALIKE, order, first, TURNS_A_TASK)
-            tasks[key] = partial(_near_pairs, work.store, hashes, order, range(first, first + TURNS_A_TASK))
+        for first in range(0, perceptual.TURNS, step):
+            key = digest(hashes, duplicates.LOOKALIKE, order, first, step)
+            tasks[key] = partial(_near_pairs, work.store, hashes, order, range(first, first + step))
     work.records("finding copies", "scores", tasks)
     return np.concatenate([work.store.get("scores", key)[1]["pairs"] for key in tasks])
 
 
 def _near_pairs(store: Store, key: str, order: int, turns: range) -> Arrays:
     hashes = store.get("fits", key)[1]["hashes"]
-    return {"pairs": duplicates.near_pairs(hashes, hashes, [order], turns)}
+    pairs = duplicates.near_pairs(hashes, hashes, [order], turns)
+    return {"pairs": pairs[pairs[:, 0] % len(hashes) != pairs[:, 1]]}  # every photo is near itself

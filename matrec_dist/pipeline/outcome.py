@@ -1,6 +1,7 @@
 """What training or evaluating leaves for the report."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic
 
 import numpy as np
@@ -21,6 +22,7 @@ class Tested(Generic[Result]):
     results: list[Result]  #: one for each of its test photos
     selection: Selection | None = None
     validation: Validation | None = None  #: of the selected recipe
+    training_lines: bytes = b""  #: its training photos, as the table of splits lists them
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Outcome(Generic[Result]):
     illustrations: Arrays = field(default_factory=dict)
     point_seconds: list[float] = field(default_factory=list)  #: what each point of a sweep costs alone
     feature_seconds: list[float] = field(default_factory=list)  #: what each step of a search adds, for one photo
+    _marks: dict[int, list[Mark]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def saved_model(self) -> Model:
@@ -48,5 +51,7 @@ class Outcome(Generic[Result]):
 
     def marks(self, tested: Tested[Result]) -> list[Mark]:
         """A row for each of the split's test photos."""
-        pairs = zip(self.examples.targets[tested.split.test], tested.results, strict=True)
-        return [self.task.mark(self.examples.classes, target, result) for target, result in pairs]
+        if id(tested) not in self._marks:
+            mark = partial(self.task.mark, self.examples.classes)
+            self._marks[id(tested)] = list(map(mark, self.examples.targets[tested.split.test], tested.results))
+        return self._marks[id(tested)]

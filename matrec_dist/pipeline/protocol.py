@@ -95,7 +95,7 @@ def spared_photos(examples: Examples) -> np.ndarray:
 
 def split_testing(dataset: Dataset, test: np.ndarray) -> Split:
     """The split that trains on all the photos but these."""
-    return Split(np.setdiff1d(np.arange(len(dataset)), test), np.sort(test))
+    return Split(np.delete(np.arange(len(dataset)), test), np.sort(test))
 
 
 def assign_roles(examples: Examples, split: Split, protocol: Protocol, number: int) -> np.ndarray:
@@ -105,7 +105,7 @@ def assign_roles(examples: Examples, split: Split, protocol: Protocol, number: i
     the data set's own validation photos.
     """
     dataset = examples.dataset
-    if len(set(dataset.labels[split.train])) < 2:
+    if np.count_nonzero(np.bincount(dataset.labels[split.train])) < 2:
         raise MatrecError("the training photos show only one class; training needs two classes or more")
     roles = np.full(len(dataset), TEST, np.int8)
     roles[split.train] = BEYOND_VALIDATION

@@ -17,7 +17,7 @@ from matrec_dist.execution.runner import Runner, batch_size, each
 from matrec_dist.features.image import Image
 from matrec_dist.files import digest
 from matrec_dist.pipeline import copies
-from matrec_dist.pipeline.work import Rows, Values, Work
+from matrec_dist.pipeline.work import Values, Work
 from matrec_dist.store.store import Store
 
 COLUMN = digest("survey", survey.VERSION, READER_VERSION)
@@ -50,14 +50,11 @@ def scan(
     for skipped in listing.skipped:
         work.failed(*skipped)
     photos = listed_sources(listing, reader)
-    rows = Rows(list(map(_row_key, photos)), lambda positions: [photos[index] for index in positions.tolist()])
     column = COLUMN if looks else digest(COLUMN, "without looks")
     task = partial(_survey, work.store, copies.MOST / len(photos) if copy else 0) if looks else each(_without_look)
-    places, failures = work.fill_together("scanning", [column], rows, task, _BATCH)
+    places, failed = work.fill_listed("scanning", column, photos, _row_key, task, _BATCH)
 
-    opened = places[column].present
-    failed = {index: failures[rows.keys[index]] for index in np.flatnonzero(~opened).tolist()}
-    stored = places[column][opened]
+    stored = places[places.present]
     surveys = np.frombuffer(work.store.read(column, stored), survey.SURVEY)
     records = np.array([work.store.path(segment) for segment in stored.segments], object)[stored.layout[:, 0]]
     dataset = replace(_dataset(listing, photos, failed, surveys), records=records)
@@ -73,7 +70,8 @@ def scan_afresh(runner: Runner, listing: Listing, reader: Reader = DEFAULT_READE
 
 def listed_sources(listing: Listing, reader: Reader) -> list[Photo]:
     """The listing's photos and pages, under the reader."""
-    return [photo.read_by(reader) for photo in with_pages(listing.photos)]
+    reader = DEFAULT_READER if reader == DEFAULT_READER else reader  # which spares a comparison for each photo
+    return [photo if photo.reader is reader else photo.read_by(reader) for photo in with_pages(listing.photos)]
 
 
 def surveyed(listing: Listing, photos: list[Photo], results: Sequence[np.ndarray | UnreadablePhoto]) -> Dataset:

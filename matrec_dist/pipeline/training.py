@@ -6,14 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from matrec_dist.data import duplicates
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo
 from matrec_dist.data.reader import DEFAULT_READER, VERSION, Reader
 from matrec_dist.data.splits import Split
 from matrec_dist.execution.runner import each
 from matrec_dist.files import digest
-from matrec_dist.model.model import Model
 from matrec_dist.pipeline import protocol
 from matrec_dist.pipeline.classification import experiment as classification
 from matrec_dist.pipeline.experiment import Experiment, Fitted
@@ -27,9 +25,17 @@ from matrec_dist.pipeline.work import PhotosFailed, Work, rows_of
 from matrec_dist.settings.plan import Plan
 from matrec_dist.tasks.base import Examples, Result, Task
 
+#: From a data set, one of its splits and that one's number to `Tested.training_lines`.
+ListTraining = Callable[[Dataset, Split, int], bytes]
+
 
 def train(
-    work: Work, task: Task[Result], dataset: Dataset, plan: Plan, previous: Previous | None = None
+    work: Work,
+    task: Task[Result],
+    scanned: Callable[[], Dataset],
+    plan: Plan,
+    previous: Previous | None,
+    list_training: ListTraining,
 ) -> Outcome[Result]:
     """Split the photos and, for each split, select a recipe, fit it and test it.
 
@@ -42,22 +48,31 @@ def train(
         The store and the workers.
     task
         What is to be learned.
-    dataset
-        The scanned photos.
+    scanned
+        Gives the scanned photos, for each try. They are not held, since their sorted copy is as large.
     plan
         The candidates, and how to split.
     previous
         An earlier run whose split and dictionaries are to be kept.
+    list_training
+        Is called early, when a large job's workers are still encoding.
     """
+    failures: dict[str, str] = {}
     while True:
         try:
-            return _train(work, task, read_examples(work, task, dataset), plan, previous)
+            examples = read_examples(work, task, scanned().without_keys(failures))
+            return _train(work, task, examples, plan, previous, list_training)
         except PhotosFailed as failed:
-            dataset = dataset.without_keys(failed.reasons)
+            failures |= failed.reasons
 
 
 def _train(
-    work: Work, task: Task[Result], examples: Examples, plan: Plan, previous: Previous | None
+    work: Work,
+    task: Task[Result],
+    examples: Examples,
+    plan: Plan,
+    previous: Previous | None,
+    list_training: ListTraining,
 ) -> Outcome[Result]:
     find_lookalikes(work, examples.dataset)
     if previous:
@@ -67,12 +82,14 @@ def _train(
         splits = protocol.make_splits(examples, plan.protocol)
         inherited = {}
     experiments = _prepare(work, task, examples, splits, plan, inherited)
+    dataset = experiments[0].examples.dataset
+    lines = [list_training(dataset, split, number) for number, split in enumerate(splits)]
 
     tests, fits = [], []
-    for experiment in experiments:
+    for experiment, own_lines in zip(experiments, lines, strict=True):
         selection = select(plan, experiment.judge, work.runner.progress)
         fitted = experiment.fit(selection.recipe)
-        tests.append(Tested(experiment.split, experiment.test(fitted), selection, fitted.validation))
+        tests.append(Tested(experiment.split, experiment.test(fitted), selection, fitted.validation, own_lines))
         fits.append(fitted)
     return _outcome(experiments[0], fits[0], tests)
 
@@ -116,15 +133,10 @@ def _as_column(reader: Callable[[Photo], np.ndarray], photo: Photo) -> list[np.n
 
 
 def _outcome(first: Experiment[Result], fitted: Fitted, tests: list[Tested[Result]]) -> Outcome[Result]:
-    """The first split gives the model."""
+    """The first split gives the model. It gets its training photos' fingerprints when it is saved."""
     dataset, selection = first.examples.dataset, tests[0].selection
     assert selection
-
-    def whole_model(fit: Fitted, surveys: np.ndarray) -> Model:
-        model = first.model(fit)
-        return Model(model.description, model.stages, duplicates.fingerprints(surveys))
-
-    outcome = Outcome(first.task, first.examples, whole_model(fitted, dataset.surveys[first.split.train]), tests)
+    outcome = Outcome(first.task, first.examples, first.model(fitted), tests)
     outcome.reviews = fitted.reviews
     outcome.illustrations = fitted.illustrations
     outcome.point_seconds = [trial.seconds + first.extraction_seconds(trial.recipe) for trial in selection.points]
@@ -132,7 +144,7 @@ def _outcome(first: Experiment[Result], fitted: Fitted, tests: list[Tested[Resul
         outcome.feature_seconds = first.feature_seconds(best(selection.rounds[-1]).recipe)
     if first.protocol.refit:
         fitted = first.fit(selection.recipe, refit=True)
-        outcome.refitted = whole_model(fitted, dataset.surveys)
+        outcome.refitted = first.model(fitted)
     dataset.notes += fitted.notes + dataset.reading_notes()
     if dataset.reader.range and not dataset.reader.range_given and dataset.surveys["own_range"].any():
         black, white = dataset.reader.range

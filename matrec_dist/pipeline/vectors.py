@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matrec_dist.data.dataset import Dataset
+from matrec_dist.data.dataset import Dataset, texts
 from matrec_dist.data.photos import Photo
 from matrec_dist.encoding.base import Sample
 from matrec_dist.encoding.direct import draw
@@ -44,7 +44,7 @@ def plan_column(dataset: Dataset, branch: Branch, train: np.ndarray, seed: int) 
         return Column(branch.key, branch)
     sampled = train[balanced_subset(dataset.labels[train], branch.sample_images)].tolist()
     labels = dataset.labels[sampled].tolist() if branch.coder.uses_labels else None
-    source = digest(branch.key, seed, dataset.keys_of(np.array(sampled)), labels)
+    source = digest(branch.key, seed, texts(dataset.keys_of(np.array(sampled))), labels)
     return Column(source, branch, tuple(sampled))
 
 
@@ -140,7 +140,7 @@ def seconds_a_photo(work: Work, dataset: Dataset, columns: Sequence[Column], pho
     The store's own times will not do. Features share steps, such as finding edges, and the first to ask pays.
     """
     keys = [column.key for column in columns]
-    key = digest("seconds a photo", keys, dataset.keys_of(photos))
+    key = digest("seconds a photo", keys, texts(dataset.keys_of(photos)))
     task = partial(_time, work.store, _by_key(columns), dataset.as_scanned(photos), keys)
     work.records("timing the features", "scores", {key: task})
     return work.store.get("scores", key)[1]["medians"].tolist()

@@ -1,19 +1,20 @@
 """Doing only what the store lacks: rows of tables, and records."""
 
-import time
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, compress, count
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 
-from matrec_dist.data.dataset import Dataset
+from matrec_dist.data import duplicates
+from matrec_dist.data.dataset import Dataset, texts
 from matrec_dist.data.photos import Photo
 from matrec_dist.errors import MatrecError, UnreadablePhoto
+from matrec_dist.execution.kmeans_server import processor_time
 from matrec_dist.execution.runner import Runner, batch_size
 from matrec_dist.files import digest
 from matrec_dist.store.archive import Arrays
@@ -34,7 +35,7 @@ ComputeAll = Callable[[list[Photo]], Sequence[Values]]
 class Rows(NamedTuple):
     """Photos, and the keys under which their results are stored."""
 
-    keys: Sequence[str]
+    keys: np.ndarray  #: digests, as bytes
     photos: Callable[[np.ndarray], list[Photo]]  #: those at some positions, as they are to be sent to a worker
 
 
@@ -73,9 +74,7 @@ _Written = tuple[str, int]  #: a `RowAddress`
 
 def rows_of(dataset: Dataset, photos: Sequence[int] | np.ndarray | None = None) -> Rows:
     """The rows of some of the photos, or of all."""
-    if photos is None:
-        return Rows(dataset.keys, dataset.as_scanned)
-    indices = np.asarray(photos, np.int64)
+    indices = np.arange(len(dataset)) if photos is None else np.asarray(photos, np.int64)
     return Rows(dataset.keys_of(indices), lambda positions: dataset.as_scanned(indices[positions]))
 
 
@@ -84,8 +83,7 @@ class _Shortfall:
 
     def __init__(self, store: Store, columns: Sequence[str], rows: Rows) -> None:
         self.rows = rows
-        #: For each row, the first with its key: a copy of a photo is not computed again.
-        self.originals = np.fromiter(map(dict[str, int]().setdefault, rows.keys, count()), np.int64, len(rows.keys))
+        self.originals = duplicates.first_equals(rows.keys)  #: a copy of a photo is not computed again
         located = store.locate(columns)
         together = defaultdict(list)
         for column in sorted(located):
@@ -104,7 +102,7 @@ class _Shortfall:
 
     def __getitem__(self, run: slice) -> list[_Lacking]:
         positions = self.positions[run]
-        keys = [self.rows.keys[position] for position in positions.tolist()]
+        keys = texts(self.rows.keys[positions])
         lacks = list(zip(*self.lacks[:, run].tolist(), strict=True))
         columns = {own: tuple(chain.from_iterable(compress(self.groups, own))) for own in set(lacks)}
         return list(zip(keys, self.rows.photos(positions), map(columns.__getitem__, lacks), strict=True))
@@ -117,8 +115,9 @@ class _Shortfall:
         return places
 
 
-def _look_up(addresses: Mapping[str, RowAddress], keys: Sequence[str]) -> Places:
-    found = {position: addresses[key] for position, key in enumerate(keys) if key in addresses} if addresses else {}
+def _look_up(addresses: Mapping[str, RowAddress], keys: np.ndarray) -> Places:
+    own = map(addresses.get, map(bytes.decode, keys.tolist())) if addresses else ()
+    found = {position: address for position, address in enumerate(own) if address}
     return Places.absent(len(keys)).updated(np.fromiter(found, np.int64), Places.of(list(found.values())))
 
 
@@ -163,20 +162,49 @@ class Work:
         return _Shortfall(self.store, columns, rows)
 
     def _filled(self, lacking: _Shortfall, results: Iterator[_Written | UnreadablePhoto]) -> Filled:
+        written, failures = self._collect(results, lambda number: lacking[number : number + 1][0][1])
+        keys = texts(lacking.rows.keys[lacking.positions[list(failures)]])
+        return Filled(lacking.made_good(written), dict(zip(keys, failures.values(), strict=True)))
+
+    def _collect(
+        self, results: Iterator[_Written | UnreadablePhoto], photo: Callable[[int], Photo]
+    ) -> tuple[Places, dict[int, str]]:
+        """The results' places, and the failures by their numbers."""
         failures = {}
         segments: dict[str, int] = {}
         layout = array("i")
         for number, result in enumerate(results):
             if isinstance(result, UnreadablePhoto):
-                [(key, photo, _)] = lacking[number : number + 1]
-                self.failed(photo.name, str(result))
-                failures[key] = str(result)
+                self.failed(photo(number).name, str(result))
+                failures[number] = str(result)
                 layout.extend((ABSENT, ABSENT))
             else:
                 layout.append(segments.setdefault(result[0], len(segments)))
                 layout.append(result[1])
-        written = Places(list(segments), np.array(layout, np.int32).reshape(-1, 2))
-        return Filled(lacking.made_good(written), failures)
+        return Places(list(segments), np.array(layout, np.int32).reshape(-1, 2)), failures
+
+    def fill_listed(
+        self, stage: str, column: str, photos: list[Photo], key: Callable[[Photo], str], compute: ComputeAll, most: int
+    ) -> tuple[Places, dict[int, str]]:
+        """`fill_together`, for one column whose rows go by a ``key`` that is made from each photo.
+
+        Where the store has nothing to look up yet, it is the workers that make the keys.
+
+        Returns
+        -------
+        places, failures
+            In the order of the photos, and by their numbers.
+        """
+        if not any(column in held for held in self.store.tables().values()):
+            self.lease.claim([column])
+            task = partial(_fill_listed, self.store, column, key, compute)
+            results = self.runner.map_batches(stage, task, photos, batch_size(len(photos), most))
+            return self._collect(results, photos.__getitem__)
+        keys = np.fromiter(map(key, photos), "S32", len(photos))
+        rows = Rows(keys, lambda positions: [photos[number] for number in positions.tolist()])
+        places, failures = self.fill_together(stage, [column], rows, compute, most)
+        failed = np.flatnonzero(~places[column].present).tolist()
+        return places[column], {number: failures[keys[number].decode()] for number in failed}
 
     def fill_together(
         self, stage: str, columns: Sequence[str], rows: Rows, compute: ComputeAll, most: int = 64
@@ -229,9 +257,9 @@ class Work:
 def _read(
     store: Store, columns: Sequence[str], places: Sequence[RowAddress], verify: Sequence[str]
 ) -> list[np.ndarray]:
-    for column in verify:
-        store.verify(column, places)
-    return [store.read(column, places) for column in columns]
+    if verify:
+        store.verify(verify, places)
+    return store.read_together(columns, places)
 
 
 def _picking(
@@ -265,7 +293,13 @@ def _fill(store: Store, compute: Compute, jobs: list[_Lacking]) -> list[_Written
     return [results[key] for key, _, _ in jobs]
 
 
+def _fill_listed(
+    store: Store, column: str, key: Callable[[Photo], str], compute: ComputeAll, photos: list[Photo]
+) -> list[_Written | UnreadablePhoto]:
+    return _fill(store, partial(_picking, compute, [column]), [(key(photo), photo, (column,)) for photo in photos])
+
+
 def _record(store: Store, kind: Kind, key: str, task: Callable[[], Arrays]) -> None:
-    began = time.thread_time()
+    began = processor_time()
     arrays = task()
-    store.put(kind, key, {"seconds": time.thread_time() - began}, arrays)
+    store.put(kind, key, {"seconds": processor_time() - began}, arrays)

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from matrec_dist import metrics
 from matrec_dist.aliases import Json
-from matrec_dist.data.tables import csv_bytes
-from matrec_dist.tasks.base import Dispute, finite, prediction_columns
+from matrec_dist.data.dataset import Dataset, texts
+from matrec_dist.data.tables import csv_bytes, csv_line, csv_lines_by_column
+from matrec_dist.tasks.base import Dispute, Mark, finite, prediction_columns
 
 if TYPE_CHECKING:
+    from matrec_dist.data.splits import Split
     from matrec_dist.pipeline.outcome import Outcome, Tested
     from matrec_dist.pipeline.selection import Trial
 
+ROWS_AT_ONCE = 4096
 FAILED_BELOW = 0.3  # of a class's IoU
 SPLIT_COLUMNS = ("path", "truth", "split", "side", "hash", "label")  # those that every release has written
 
@@ -146,70 +150,91 @@ def sweep_table(outcome: Outcome, values: Sequence[Json]) -> list[Json]:
     return rows
 
 
-def split_rows(outcome: Outcome) -> Iterator[SplitRow]:
-    """Each photo's side in each split."""
-    dataset = outcome.examples.dataset
-    hashes = dataset.surveys["file"].astype(str).tolist()
+def tested_rows(outcome: Outcome) -> Iterator[SplitRow]:
+    """Each split's test photos, as ``splits.csv`` has them."""
     for number, tested in enumerate(outcome.tests):
-        for index in tested.split.train.tolist():
-            yield SplitRow(dataset.photos[index].name, dataset.photos[index].label, number, "train", hashes[index])
-        for index, mark in zip(tested.split.test.tolist(), outcome.marks(tested), strict=True):
-            name = dataset.photos[index].name
-            yield SplitRow(name, mark.truth, number, "test", hashes[index], mark.label, mark.right, mark.total)
+        for columns in _split_columns(outcome.examples.dataset, tested.split.test, number, outcome.marks(tested)):
+            yield from map(SplitRow._make, zip(*columns[: len(SplitRow._fields)], strict=True))
+
+
+def training_lines(dataset: Dataset, split: Split, number: int) -> bytes:
+    """The lines of ``splits.csv`` for one split's training photos, which need no results."""
+    return b"".join(map(csv_lines_by_column, _split_columns(dataset, split.train, number, None)))
+
+
+def _split_columns(
+    dataset: Dataset, indices: np.ndarray, number: int, marks: Sequence[Mark] | None
+) -> Iterator[list[Sequence[object]]]:
+    """The columns of ``splits.csv``, for some photos of one side at a time. The training side has no ``marks``."""
+    for run in _runs(len(indices)):
+        photos = [dataset.photos[index] for index in indices[run].tolist()]
+        hashes = texts(dataset.surveys["file"][indices[run]])
+        names, truths = _fields(photos, "name", "label")
+        side = "train"
+        answers: list[Sequence[object]] = [[""] * len(photos)] * 3
+        if marks is not None:
+            side = "test"
+            truths, *answers = _fields(marks[run], "truth", "label", "right", "total")
+        optional = [[cell or "" for cell in cells] for cells in _fields(photos, *_list_columns(dataset).values())]
+        yield [names, truths, [number] * len(photos), [side] * len(photos), hashes, *answers, *optional]
+
+
+def _list_columns(dataset: Dataset) -> dict[str, str]:
+    """The last columns of ``splits.csv``, which its photos need to be read back as a list, and their fields."""
+    fields = {"page": "stack_page", "mask": "mask", "group": "group"}
+    return {column: field for column, field in fields.items() if dataset.has(field)}
+
+
+def _runs(count: int) -> list[slice]:
+    return [slice(start, start + ROWS_AT_ONCE) for start in range(0, count, ROWS_AT_ONCE)]
+
+
+def _fields(items: Sequence[object], *names: str) -> list[Sequence[object]]:
+    return [list(map(attrgetter(name), items)) for name in names]
 
 
 def _splits_table(outcome: Outcome) -> bytes:
-    """Its last columns are those that the photos need to be read back as a list."""
-    photos = outcome.examples.dataset.photos
-    columns = {
-        "page": [photo.stack_page or "" for photo in photos],
-        "mask": [photo.mask or "" for photo in photos],
-        "group": [photo.group for photo in photos],
-    }
-    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    dataset = outcome.examples.dataset
+    lines = [csv_line([*SplitRow._fields, *_list_columns(dataset)])]
+    for number, tested in enumerate(outcome.tests):
+        lines.append(tested.training_lines)
+        lines += map(csv_lines_by_column, _split_columns(dataset, tested.split.test, number, outcome.marks(tested)))
+    return b"".join(lines)
 
-    def rows() -> Iterator[list[object]]:
-        indices = (index for tested in outcome.tests for side in tested.split for index in side.tolist())
-        for row, index in zip(split_rows(outcome), indices, strict=True):
-            own = row if row.side == "test" else [*row[:5], "", "", ""]
-            yield [*own, *(cells[index] for cells in columns.values())]
 
-    return csv_bytes([*SplitRow._fields, *columns], rows())
+def _predictions_table(outcome: Outcome, page_column: list[str]) -> bytes:
+    """Each split's test photos, by name."""
+    header = [*prediction_columns(outcome.examples.classes), "truth", "split"]
+    by_pixels = outcome.task.name == "pixels"
+    if by_pixels:
+        header.append("pixel_accuracy")
+    lines = [csv_line(header + page_column)]
+    for number, tested in enumerate(outcome.tests):
+        photos = [outcome.examples.dataset.photos[index] for index in tested.split.test.tolist()]
+        pairs = sorted(zip(photos, outcome.marks(tested), strict=True), key=lambda pair: pair[0].page)
+        pairs.sort(key=lambda pair: pair[0].name)
+        for run in _runs(len(pairs)):
+            some, marks = zip(*pairs[run], strict=True)
+            columns = [*_fields(some, "name"), *_fields(marks, "label", "confidence")]
+            columns += np.array([mark.probabilities for mark in marks]).T.tolist()
+            columns += [*_fields(marks, "truth"), [number] * len(marks)]
+            if by_pixels:
+                columns.append([mark.right / mark.total for mark in marks])
+            if page_column:
+                columns.append([photo.page or "" for photo in some])
+            lines.append(csv_lines_by_column(columns))
+    return b"".join(lines)
 
 
 def tables(outcome: Outcome) -> dict[str, bytes]:
     """The run's CSV files, by name."""
     photos = outcome.examples.dataset.photos
-    by_pixels = outcome.task.name == "pixels"
-    page_column = ["page"] if any(photo.page for photo in photos) else []
+    page_column = ["page"] if outcome.examples.dataset.has("page") else []
 
     def page_cell(index: int) -> list[object]:
         return [photos[index].page or ""] if page_column else []
 
-    def predictions() -> Iterator[list[object]]:
-        for number, tested in enumerate(outcome.tests):
-            marks = dict(zip(tested.split.test.tolist(), outcome.marks(tested), strict=True))
-            for index in sorted(marks, key=lambda index: (photos[index].name, photos[index].page)):
-                mark = marks[index]
-                row = [
-                    photos[index].name,
-                    mark.label,
-                    mark.confidence,
-                    *mark.probabilities.tolist(),
-                    mark.truth,
-                    number,
-                ]
-                if by_pixels:
-                    row.append(mark.right / mark.total)
-                yield row + page_cell(index)
-
-    header = [*prediction_columns(outcome.examples.classes), "truth", "split"]
-    if by_pixels:
-        header.append("pixel_accuracy")
-    made = {
-        "predictions.csv": csv_bytes(header + page_column, predictions()),
-        "splits.csv": _splits_table(outcome),
-    }
+    made = {"predictions.csv": _predictions_table(outcome, page_column), "splits.csv": _splits_table(outcome)}
     if outcome.reviews is not None:
         rows = ([photos[index].name, photos[index].label, *why, *page_cell(index)] for index, why in outcome.reviews)
         made["review.csv"] = csv_bytes(["path", "label", *Dispute._fields, *page_column], rows)

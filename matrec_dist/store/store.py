@@ -27,6 +27,7 @@ FORMAT = 1
 PATIENCE = 0.1  # seconds of waiting for segments one by one
 OPEN_AT_ONCE = 32
 Kind = Literal["dictionaries", "designs", "scores", "fits", "copies"]
+_Values = np.ndarray | list[np.ndarray]  #: one column of a segment; a list where its rows differ in shape
 
 
 @dataclass(frozen=True)
@@ -182,42 +183,51 @@ class Store:
         return sum(self._from_each(list(counts), share))
 
     def _rows(
-        self, column: str, places: Sequence[RowAddress]
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | list[np.ndarray]]]:
-        """A segment at a time: the positions of its rows among ``places``, their numbers in it, and its values."""
+        self, columns: Sequence[str], places: Sequence[RowAddress]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, list[_Values]]]:
+        """A segment at a time: the positions of its rows among ``places``, their numbers in it, and its columns."""
         places = Places.of(places)
         by_segment = dict(places.by_segment())
-        stored = self._from_each(list(by_segment), partial(self._column_of, column=column))
+        stored = self._from_each(list(by_segment), partial(self._columns_of, columns=columns))
         for positions, values in zip(by_segment.values(), stored, strict=True):
             yield positions, places.layout[positions, 1], values
 
-    def _column_of(self, segment: str, column: str) -> np.ndarray | list[np.ndarray]:
+    def _columns_of(self, segment: str, columns: Sequence[str]) -> list[_Values]:
         with archive.opened(self.path(segment), expected=True) as opened:
-            values = opened[column]
-            if f"{column}.shapes" not in opened.names:
-                return values
-            shapes = opened[f"{column}.shapes"]
-        ends = shapes.prod(axis=1).cumsum()
-        return [flat.reshape(shape) for flat, shape in zip(np.split(values, ends[:-1]), shapes, strict=True)]
+            return [_column(opened, column) for column in columns]
 
     def read(self, column: str, places: Sequence[RowAddress]) -> np.ndarray:
         """The rows at ``places``, in that order, where all have one shape."""
-        out = np.empty((0, 0))
-        for positions, rows, values in self._rows(column, places):
-            picked = values[rows] if isinstance(values, np.ndarray) else np.stack([values[row] for row in rows])
-            if not len(out):
-                out = np.empty((len(places), *picked.shape[1:]), picked.dtype)
-            out[positions] = picked
-        return out
+        return self.read_together([column], places)[0]
 
-    def verify(self, column: str, places: Sequence[RowAddress]) -> None:
+    def read_together(self, columns: Sequence[str], places: Sequence[RowAddress]) -> list[np.ndarray]:
+        """`read`, for columns that lie in the same places. Opening a segment costs more than reading a column."""
+        found = [np.empty((0, 0))] * len(columns)
+        for positions, rows, stored in self._rows(columns, places):
+            for number, values in enumerate(stored):
+                picked = values[rows] if isinstance(values, np.ndarray) else np.stack([values[row] for row in rows])
+                if not len(found[number]):
+                    found[number] = np.empty((len(places), *picked.shape[1:]), picked.dtype)
+                found[number][positions] = picked
+        return found
+
+    def verify(self, columns: Sequence[str], places: Sequence[RowAddress]) -> None:
         """Raises `DamagedFile` if any of the rows fails its checksum."""
-        for _ in self._rows(column, places):
+        for _ in self._rows(columns, places):
             pass
 
     def read_each(self, column: str, places: Sequence[RowAddress]) -> list[np.ndarray]:
         """The rows at ``places``, in that order, whatever their shapes."""
         found: dict[int, np.ndarray] = {}
-        for positions, rows, values in self._rows(column, places):
+        for positions, rows, [values] in self._rows([column], places):
             found |= {position: values[row].copy() for position, row in zip(positions.tolist(), rows, strict=True)}
         return [found[position] for position in range(len(places))]
+
+
+def _column(segment: archive.Archive, column: str) -> _Values:
+    values = segment[column]
+    if f"{column}.shapes" not in segment.names:
+        return values
+    shapes = segment[f"{column}.shapes"]
+    ends = shapes.prod(axis=1).cumsum()
+    return [flat.reshape(shape) for flat, shape in zip(np.split(values, ends[:-1]), shapes, strict=True)]

@@ -144,7 +144,7 @@ class PhotoTask(Task[Answer]):
 
 def label_text(classes: Sequence[str], chosen: np.ndarray) -> str:
     """The chosen classes' names, as one cell of a table."""
-    return ";".join(classes[number] for number in np.flatnonzero(chosen).tolist())
+    return ";".join([classes[number] for number in chosen.nonzero()[0].tolist()])
 
 
 def prediction_columns(classes: Sequence[str]) -> list[str]:

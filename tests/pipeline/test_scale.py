@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 
 import matrec_dist
 from matrec_dist.data import duplicates, perceptual
+from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.photos import Photo
+from matrec_dist.data.survey import SURVEY
+from matrec_dist.data.tables import csv_line, csv_lines_by_column
 from matrec_dist.errors import UnreadablePhoto
 from matrec_dist.execution.runner import Runner
 from matrec_dist.learners.alda import ALDA
@@ -40,6 +43,27 @@ def test_parts_hold_every_photo_and_every_class_and_share_only_small_classes(cou
         assert size < count * parts.LEAST_A_CLASS or own.max() == 1
 
 
+CELLS = [st.text(" \t\r\n,\"'=+-@a\xa0\udc80", max_size=3), st.text("ab/.", max_size=3), st.floats(), st.integers()]
+
+
+@given(st.one_of(st.lists(cells, min_size=1, max_size=4) for cells in [*CELLS, st.one_of(st.none(), *CELLS)]))
+def test_a_table_by_columns_is_the_table_by_rows(column):
+    columns = [column, column[::-1]]
+    assert csv_lines_by_column(columns) == b"".join(map(csv_line, zip(*columns, strict=True)))
+
+
+@given(st.lists(st.tuples(st.integers(0, 11), st.integers(0, 5), st.sampled_from("ab")), min_size=1, max_size=30))
+def test_digests_that_begin_alike_are_still_told_apart_and_sorted_whole(items):
+    surveys = np.zeros(len(items), SURVEY)
+    for name, place in (("pixels", 0), ("key", 1)):
+        surveys[name] = [f"{item[place] // 3:08x}{item[place] % 3:024x}" for item in items]
+    dataset = Dataset([Photo("", str(number), label=item[2]) for number, item in enumerate(items)], surveys)
+    order = np.lexsort((surveys["key"], dataset.labels, surveys["pixels"]))
+    assert [int(photo.name) for photo in dataset.in_content_order().photos] == order.tolist()
+    every_pair = duplicates.equal_pairs(surveys["key"], np.ones(len(items), bool))
+    assert np.array_equal(duplicates.equal_digests(surveys["key"]), every_pair)
+
+
 def test_near_pairs_are_the_same_whole_or_a_piece_at_a_time():
     rng = np.random.default_rng(0)
     hashes = rng.integers(0, 2**64, (300, 4), np.uint64)
@@ -60,7 +84,7 @@ def test_each_missing_value_is_computed_once_and_every_row_finds_its_own(tmp_pat
         return [UnreadablePhoto("bad") if photo.name == "!" else own for photo, own in pairs], [0.0] * len(columns)
 
     def rows(names):
-        return Rows(list(names), lambda positions: [Photo(names[at], names[at]) for at in positions])
+        return Rows(np.array(list(names), "S32"), lambda positions: [Photo(names[at], names[at]) for at in positions])
 
     store = Store(str(tmp_path / "store.zarr")).open()
     with leased(store) as lease:

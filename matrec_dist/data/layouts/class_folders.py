@@ -3,9 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from operator import attrgetter
 
 from matrec_dist.data.layouts import names, pairing
-from matrec_dist.data.layouts.folder import Folder, spread
+from matrec_dist.data.layouts.folder import Folder, by_folder, spread
 from matrec_dist.data.layouts.groups import BY_SUBFOLDER
 from matrec_dist.data.layouts.list_labels import label_names
 from matrec_dist.data.layouts.listing import SEPARATOR, Layout, Listing
@@ -44,11 +45,11 @@ def read(folder: Folder, background: str = "") -> Listing:
 
 def _subfolders_are_groups(found: list[Photo]) -> bool:
     """Whether most classes have several. One that is just begun must not let the others' specimens leak."""
-    subfolders = defaultdict(set)
-    for photo in found:
-        subfolders[photo.label].add(photo.group)
+    subfolders, sizes = defaultdict(set), Counter[str]()
+    for (label, group), count in Counter(map(attrgetter("label", "group"), found)).items():
+        subfolders[label].add(group)
+        sizes[label] += count
     divided = sum(len(groups) > 1 for groups in subfolders.values())
-    sizes = Counter(photo.label for photo in found)
     undivided = sum(len(groups) == 1 and sizes[label] > 2 for label, groups in subfolders.items())
     return divided > undivided
 
@@ -60,6 +61,10 @@ def photos(folder: Folder) -> list[Photo]:
 
 def classes(folder: Folder) -> set[str]:
     """The names of the folders that could be classes."""
+    return folder.once(_labels)
+
+
+def _labels(folder: Folder) -> set[str]:
     return {photo.label for photo in photos(folder)}
 
 
@@ -93,30 +98,37 @@ def _classified(folder: Folder) -> Listing:
 
 def _listing(folder: Folder, *, labelled: bool) -> Listing:
     listing = Listing(task="label" if labelled else None)
-    found, masks = _set_masks_aside(folder.pictures)
-    depth = _split_depth([file.parts for file in found]) if labelled else None
+    found, masks = _set_masks_aside(folder)
+    runs = [(home, list(run)) for home, run in by_folder(found)]
+    depth = _split_depth([run[0].parts for _, run in runs]) if labelled else None
     sides_with_masks = {_side(key, depth) for key in masks}
     named = set()
-    for file in found:
-        name, folders, split = folder.name_of(file), list(file.folders), _side(file.parts, depth)
-        own_masks = _masks_of(file, masks) if masks else []
+    for home, run in runs:
+        folders, split = list(home), _side(run[0].parts, depth)
         if split:
             del folders[depth or 0]
-        if labelled and folders and (split or depth is None):
-            named.add(folders[0])
         if depth is not None and not split:
-            listing.skipped.append(Skipped(name, "outside the train, val and test folders"))
-        elif labelled and not folders:
-            listing.skipped.append(Skipped(name, "not in a class folder"))
-        elif len(own_masks) > 1:
-            listing.skipped.append(Skipped(name, f"has two masks, {own_masks[0].url} and {own_masks[1].url}"))
-        elif split in sides_with_masks and not own_masks:
-            listing.skipped.append(Skipped(name, "has no mask, though other photos have"))
-        else:
-            mask, stamp = (own_masks[0].url, own_masks[0].stamp) if own_masks else (None, "")
-            label = folders[0] if labelled else ""
-            group = "/".join(folders[:2]) if labelled and len(folders) > 1 else ""
-            listing.photos.append(Photo(file.url, name, file.stamp + stamp, mask, label, split, group))
+            listing.skipped += [
+                Skipped(folder.name_of(file), "outside the train, val and test folders") for file in run
+            ]
+            continue
+        if labelled and not folders:
+            listing.skipped += [Skipped(folder.name_of(file), "not in a class folder") for file in run]
+            continue
+        label = folders[0] if labelled else ""
+        group = "/".join(folders[:2]) if labelled and len(folders) > 1 else ""
+        if labelled:
+            named.add(label)
+        for file in run:
+            name = folder.name_of(file)
+            own_masks = _masks_of(file, masks) if masks else []
+            if len(own_masks) > 1:
+                listing.skipped.append(Skipped(name, f"has two masks, {own_masks[0].url} and {own_masks[1].url}"))
+            elif split in sides_with_masks and not own_masks:
+                listing.skipped.append(Skipped(name, "has no mask, though other photos have"))
+            else:
+                mask, stamp = (own_masks[0].url, own_masks[0].stamp) if own_masks else (None, "")
+                listing.photos.append(Photo(file.url, name, file.stamp + stamp, mask, label, split, group))
     listing.classes = sorted(named)
     return listing
 
@@ -132,11 +144,11 @@ def _masks_of(file: File, masks: dict[Path, list[File]]) -> list[File]:
     return [mask for mask in found if mask.name == file.name] or found
 
 
-def _set_masks_aside(found: list[File]) -> tuple[list[File], dict[Path, list[File]]]:
+def _set_masks_aside(folder: Folder) -> tuple[list[File], dict[Path, list[File]]]:
     """Photos and masks, with the folders that only say which is which taken out of their paths."""
-    folders = _Roles({file.folders for file in found})
+    found, folders = folder.pictures, _Roles(folder.homes)
     nothing_to_rename = all(home == kept for home, kept in folders.kept.items())
-    if nothing_to_rename and not folders.of_masks and not any("mask" in file.name.casefold() for file in found):
+    if nothing_to_rename and not folders.of_masks and "mask" not in "/".join([file.name for file in found]).casefold():
         return sorted(found), {}
     renamed = [(file._replace(parts=(*folders.kept[file.folders], file.name)), file.folders) for file in found]
     keys = {_key(file) for file, home in renamed if home not in folders.of_masks}

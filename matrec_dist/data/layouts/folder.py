@@ -4,9 +4,10 @@ import json
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import TypeVar, cast
 
 from matrec_dist import files
@@ -37,18 +38,24 @@ class Folder:
     def walked(cls, url: str, shown: str) -> "Folder":
         """Walk the folder at ``url``."""
         folder = cls(url, shown, [], [])
-        for file in walk(url, also=(*DOCUMENT_SUFFIXES, *video.SUFFIXES)):
-            if file.suffix in DOCUMENT_SUFFIXES:
-                folder.documents.append(file)
-            elif file.suffix in video.SUFFIXES:
-                folder.videos.append(file)
-            else:
-                folder.pictures.append(file)
+        kinds = dict.fromkeys(video.SUFFIXES, folder.videos) | dict.fromkeys(DOCUMENT_SUFFIXES, folder.documents)
+        for file in walk(url, also=tuple(kinds)):
+            kinds.get(file.suffix, folder.pictures).append(file)
         return folder
 
     def name_of(self, file: File) -> str:
         """A file's path as the user knows it."""
-        return files.join(self.shown, file.url.removeprefix(files.join(self.url, "")))
+        url, shown = self._prefixes
+        return file.url if url == shown else shown + file.url.removeprefix(url)
+
+    @cached_property
+    def _prefixes(self) -> tuple[str, str]:
+        return files.join(self.url, ""), files.join(self.shown, "")
+
+    @cached_property
+    def homes(self) -> set[tuple[str, ...]]:
+        """The folders that hold `pictures`."""
+        return {file.parts[:-1] for file in self.pictures}
 
     def with_suffix(self, *suffixes: str) -> list[File]:
         """The documents of these kinds."""
@@ -56,6 +63,8 @@ class Folder:
 
     def sample(self, *suffixes: str) -> list[File]:
         """Enough of the documents of these kinds to tell the layout by."""
+        if not self.with_suffix(*suffixes):
+            return []
         stems = {file.stem for file in self.pictures}
         sidecars = [file for file in self.with_suffix(*suffixes) if file.stem in stems]
         others = [file for file in self.with_suffix(*suffixes) if file.stem not in stems]
@@ -107,6 +116,11 @@ def _parse(url: str) -> object:
 def spread(items: Sequence[Item], most: int) -> Sequence[Item]:
     """At most ``most`` items, evenly spaced."""
     return items[:: len(items) // most + 1]
+
+
+def by_folder(found: Iterable[File]) -> Iterator[tuple[tuple[str, ...], Iterator[File]]]:
+    """Each run of files that lie side by side, with their folders. What these share is then worked out once."""
+    return groupby(found, lambda file: file.parts[:-1])
 
 
 def path_parts(path: str) -> tuple[str, ...]:

@@ -24,7 +24,9 @@ def regroup(listing: Listing, group_by: str) -> None:
         A pattern whose match in a photo's path is its group; ``none``; or empty, to keep the layout's groups.
     """
     if not group_by:
-        listing.photos = [_with_its_augmentations(photo) for photo in listing.photos]
+        listing.photos = [
+            _with_its_augmentations(photo) if _ROBOFLOW in photo.url else photo for photo in listing.photos
+        ]
         return
     listing.notes = [note for note in listing.notes if note != BY_SUBFOLDER]
     if group_by == "none":

@@ -14,9 +14,9 @@ SIDES = ("", "train", "val", "test")  # a photo that is given two is held out in
 PHOTO_FOLDERS = {"image", "images", "img", "imgs", "photo", "photos"}
 MASK_FOLDERS = {"mask", "masks"}
 PHOTO_WORDS = PHOTO_FOLDERS | {"jpegimages", "jpeg", "input", "inputs", "raw", "original", "originals", "rgb", "frames"}
-_LABEL_WORD = re.compile(
-    r"(mask|label|annot|segm|scribble|groundtruth).*|(ann|anno|gt|lbl|msk|seg|target|trimap|truth)s?"
-)
+_LABEL_BEGINNINGS = "mask|label|annot|segm|scribble|groundtruth"
+_SHORT_LABEL_WORDS = "ann|anno|gt|lbl|msk|seg|target|trimap|truth"
+_LABEL_WORD = re.compile(rf"({_LABEL_BEGINNINGS}).*|({_SHORT_LABEL_WORDS})s?")
 _FILLERS = {"data", "dataset", "set", "dir", "folder", "files", "class", "semantic", "png", "jpg", "tif"}
 _GLUED = re.compile(r"(train|val|test)(annot|mask|label|gt|im[ag]|set|data)")  # as in CamVid's trainannot
 
@@ -37,6 +37,12 @@ def is_label_word(word: str) -> bool:
 def names_labels(name: str) -> bool:
     """Whether a name has such a word."""
     return any(map(is_label_word, words(name)))
+
+
+def may_name_labels(text: str) -> bool:
+    """A quick test of many names at once: where it fails, none of them `names_labels`."""
+    folded = text.casefold()
+    return any(word in folded for word in f"{_LABEL_BEGINNINGS}|{_SHORT_LABEL_WORDS}".split("|"))
 
 
 def names_photos(name: str) -> bool:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from matrec_dist.data import legends
 from matrec_dist.data.annotations import Annotation, Legend
 from matrec_dist.data.layouts import class_folders, names, pairing, split_lists
-from matrec_dist.data.layouts.folder import Folder, spread
+from matrec_dist.data.layouts.folder import Folder, by_folder, spread
 from matrec_dist.data.layouts.listing import Layout, Listing
 from matrec_dist.data.layouts.pairing import Pairs
 from matrec_dist.data.legend_fitting import fit_legend
@@ -18,7 +18,7 @@ from matrec_dist.errors import UsageError
 
 def claim(folder: Folder) -> str | None:
     """A label picture. Masks under class folders are regions of interest instead, unless a legend explains them."""
-    homes = {file.folders for file in folder.pictures + folder.with_suffix(".npy")}
+    homes = folder.homes | {file.folders for file in folder.with_suffix(".npy")}
     is_voc = any(name.lower() == "segmentationclass" for home in homes for name in home)
     if is_voc or _has_regions_of_interest(folder):
         return None
@@ -84,12 +84,10 @@ class _Search:
         self.pairs, self.near_miss = Pairs(), ""
 
     def visit(self, found: Sequence[File], depth: int) -> None:
-        here, below = [], defaultdict(list)
-        for file in found:
-            if len(file.folders) == depth:
-                here.append(file)
-            else:
-                below[file.folders[depth]].append(file)
+        here: list[File] = []
+        below: dict[str, list[File]] = defaultdict(list)
+        for folders, run in by_folder(found):
+            (here if len(folders) == depth else below[folders[depth]]).extend(run)
         used: set[str] = set()
         for name in filter(names.names_labels, below):
             if not any(names.could_hold_photos_of(name, other) for other in filter(names.names_labels, below)):

@@ -151,7 +151,8 @@ def pair_neighbours(found: Sequence[File], *, named_only: bool) -> Pairs:
         Whether a label picture's name must say that it is one. Otherwise any constant suffix will do, or
         just another format.
     """
-    named = {file for file in found if names.names_labels(file.stem)}
+    may_be_named = names.may_name_labels("/".join([file.name for file in found]))
+    named = {file for file in found if names.names_labels(file.stem)} if may_be_named else set()
     candidates = [named] if named and len(named) < len(found) else []
     if not named_only:
         for suffix in _suffixes((file.stem.casefold() for file in found), found, refuse_ties=False)[:1]:

@@ -122,7 +122,7 @@ def any_photos(paths: Iterable[files.Location]) -> Listing:
 
 def _photos_in(folder: Folder) -> Listing:
     """Label pictures that a legend explains are neither photos nor masks. Videos come last."""
-    stills = {(file.folders, file.stem) for file in folder.pictures}
+    stills = {(file.folders, file.stem) for file in folder.pictures} if folder.videos else set()
     # An iPhone saves a moment of video beside each Live Photo.
     videos = [file for file in folder.videos if file.suffix != ".mov" or (file.folders, file.stem) not in stills]
     labels = paired.explained_labels(folder) | voc.label_pictures(folder)

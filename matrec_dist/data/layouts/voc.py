@@ -32,14 +32,14 @@ def read(folder: Folder, background: str) -> Listing:
 
 def label_pictures(folder: Folder) -> set[File]:
     """The pictures in ``SegmentationClass``, and in the folders beside it such as ``SegmentationObject``."""
-    homes = {file.folders for file in folder.pictures}
-    of_labels = {home for home in homes if any(_LABEL_FOLDER.match(name) for name in home)}
-    return {file for file in folder.pictures if file.folders in of_labels}
+    of_labels = {home for home in folder.homes if any(_LABEL_FOLDER.match(name) for name in home)}
+    return {file for file in folder.pictures if file.folders in of_labels} if of_labels else set()
 
 
 def _labels_by_root(folder: Folder) -> dict[tuple[str, ...], list[File]]:
     roots = defaultdict(list)
-    for file in folder.pictures + folder.with_suffix(".npy"):
+    pictures = sorted(label_pictures(folder))
+    for file in pictures + folder.with_suffix(".npy"):
         folders = [name.lower() for name in file.folders]
         if "segmentationclass" in folders:
             roots[file.folders[: folders.index("segmentationclass")]].append(file)

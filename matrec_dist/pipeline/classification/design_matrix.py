@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from math import prod
 from threading import Lock
 from typing import NamedTuple
@@ -85,9 +86,14 @@ class RowIndex:
         number = attributes["layouts"][column]
         return Places(attributes["segments"][number], arrays["layouts"][number])
 
-    def read(self, column: str, photos: np.ndarray) -> np.ndarray:
-        """The photos' vectors in one column."""
-        return self.store.read(column, self.places(column)[photos])
+    def read(self, columns: Sequence[str], photos: np.ndarray) -> list[np.ndarray]:
+        """The photos' vectors in each of the columns."""
+        layouts = _load(self)[0]["layouts"]
+        found: dict[str, np.ndarray] = {}
+        for _, group in groupby(columns, layouts.get):
+            together = list(group)
+            found |= zip(together, self.store.read_together(together, self.places(together[0])[photos]), strict=True)
+        return [found[column] for column in columns]
 
 
 @lru_cache(maxsize=2)
@@ -102,7 +108,7 @@ _lock = Lock()
 @lru_cache(maxsize=1024)
 def _first_vector(index: RowIndex, column: str) -> np.ndarray:
     present = np.flatnonzero(index.places(column).present)
-    return index.read(column, present[:1])[0]
+    return index.read([column], present[:1])[0][0]
 
 
 class DesignMatrix:
@@ -136,17 +142,18 @@ class DesignMatrix:
 
     def vectors(self, rows: np.ndarray) -> list[np.ndarray]:
         """Those rows of each column, as they are stored."""
-        return [self._column(column, self.photos[rows]) for column in self.columns]
-
-    def _column(self, column: str, photos: np.ndarray) -> np.ndarray:
         if not self.keep:
-            return self.index.read(column, photos)
+            return self.index.read(self.columns, self.photos[rows])
+        in_pool = np.searchsorted(self.pool, self.photos[rows])
+        return [self._pooled(column)[in_pool] for column in self.columns]
+
+    def _pooled(self, column: str) -> np.ndarray:
         key = self.index, column, digest(self.pool.tobytes())
         with _lock:
             if key not in _cache:
-                _cache[key] = self.index.read(column, self.pool)
+                [_cache[key]] = self.index.read([column], self.pool)
             _cache.move_to_end(key)
             whole = _cache[key]
             while sum(kept.nbytes for kept in _cache.values()) > CACHE_BYTES:
                 _cache.popitem(last=False)
-        return whole[np.searchsorted(self.pool, photos)]
+        return whole

@@ -169,10 +169,11 @@ class VectorExperiment(Experiment[Answer]):
     def _fit(self, recipe: Recipe, refit: bool) -> Fitted:
         targets = self.examples.targets[self.held_out]
         [(scores, _)] = self._held_out_scores([recipe])
-        job = replace(self._job(recipe, refit=refit), index=self.whole_index())
+        job = self._job(recipe, refit=refit)
 
         key = self._key(job, "fit", refit)
-        fitting = {key: fit_classifier(self.work, job, key, refit)}
+        fitting = {key: fit_classifier(self.work, job, self.whole_index, key, refit)}
+        job = replace(job, index=self.whole_index())
         model = StoredModel(self.work.store, job.description).then(self.task.scoring, key)
         scores, gain = weigh_names(self.work, job, self._photos_key, self.held_out, scores)
         name_prior = fit_name_prior(self.work, job, self._photos_key, gain)

@@ -1,12 +1,14 @@
 """Fitting a classifier on a large training set: its parts side by side, and then their mean."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from matrec_dist.files import digest
 from matrec_dist.learners.base import balanced_subset
+from matrec_dist.pipeline.classification.design_matrix import RowIndex
 from matrec_dist.pipeline.classification.jobs import Job
 from matrec_dist.pipeline.work import Work
 from matrec_dist.store.archive import Arrays
@@ -39,13 +41,17 @@ def part_of(strata: np.ndarray, number: int, parts: int) -> np.ndarray:
     return np.sort(np.concatenate(chosen))
 
 
-def fit_classifier(work: Work, job: Job, key: str, refit: bool) -> Callable[[], Arrays]:
+def fit_classifier(
+    work: Work, job: Job, whole_index: Callable[[], RowIndex], key: str, refit: bool
+) -> Callable[[], Arrays]:
     """The task that gives the job's classifier. For a large training set, this first has the parts fitted.
 
     Parameters
     ----------
     work, job
         Where to run, and what.
+    whole_index
+        Waits for the photos that the job's own index lacks.
     key
         Of the classifier's record.
     refit
@@ -55,18 +61,26 @@ def fit_classifier(work: Work, job: Job, key: str, refit: bool) -> Callable[[], 
     parts = part_count(job.index.strata[job.training_photos(refit)]) if learner.learns_in_parts else 1
     work.lease.claim([key])
     if parts == 1 or work.store.has("fits", key):
-        return partial(job.fit, refit)
+        return partial(replace(job, index=whole_index()).fit, refit)
     pilot = digest(key, "pilot") if learner.needs_pilot else None
     if pilot:
-        work.records("fitting a sample", "fits", {pilot: partial(_fit_pilot, job, refit)})
+        sample = _pilot_photos(job, refit)
+        if not job.index.places(job.columns[0]).present[sample].all():  # as a rule, candidates were judged on these
+            job = replace(job, index=whole_index())
+        work.records("fitting a sample", "fits", {pilot: partial(_fit_pilot, job, sample)})
+    job = replace(job, index=whole_index())
     tasks = {digest(key, n, parts): partial(_fit_part, job, refit, pilot, n, parts) for n in range(parts)}
     work.records("fitting parts", "fits", tasks)
     return partial(_mean, work.store, list(tasks))
 
 
-def _fit_pilot(job: Job, refit: bool) -> Arrays:
+def _pilot_photos(job: Job, refit: bool) -> np.ndarray:
     photos = job.training_photos(refit)
-    return job.learn(job.matrix(photos[balanced_subset(job.index.strata[photos], PILOT_PHOTOS)]))
+    return photos[balanced_subset(job.index.strata[photos], PILOT_PHOTOS)]
+
+
+def _fit_pilot(job: Job, photos: np.ndarray) -> Arrays:
+    return job.learn(job.matrix(photos))
 
 
 def _fit_part(job: Job, refit: bool, pilot: str | None, number: int, parts: int) -> Arrays:
