@@ -70,14 +70,21 @@ def assign_parts(
     held = np.zeros((len(totals), len(shares))) if surplus is None else surplus.astype(float)
     wanted = np.outer(totals + held.sum(axis=1), np.divide(shares, sum(shares)))
     share_out = _compiled_share_out if len(classes) * len(shares) >= COMPILE_FROM else _share_out
-    return share_out(shuffled, sizes, starts, np.ascontiguousarray(classes, np.int64), held, wanted)[groups]
+    classes = np.ascontiguousarray(classes, np.int64)
+    return share_out(shuffled, sizes, starts, classes, held, wanted, held.sum(axis=0), wanted.sum(axis=0))[groups]
 
 
 def _share_out(
-    order: np.ndarray, sizes: np.ndarray, starts: np.ndarray, classes: np.ndarray, held: np.ndarray, wanted: np.ndarray
+    order: np.ndarray,
+    sizes: np.ndarray,
+    starts: np.ndarray,
+    classes: np.ndarray,
+    held: np.ndarray,
+    wanted: np.ndarray,
+    held_sizes: np.ndarray,
+    wanted_sizes: np.ndarray,
 ) -> np.ndarray:
-    """Each group's part. Its items' ``classes`` run from its start to the next; ``held`` is kept in step."""
-    held_sizes, wanted_sizes = held.sum(axis=0), wanted.sum(axis=0)
+    """Each group's part. Its items' ``classes`` run from its start to the next; what is held is kept in step."""
     parts = np.empty(len(order), np.int64)
     for group in order:
         own = classes[starts[group] : starts[group + 1]]

@@ -190,7 +190,7 @@ def _descend(
     open_classes = np.ones(len(signs), np.bool_)
     for _ in range(sweeps):
         np.random.shuffle(order)
-        moved = np.zeros(len(signs), np.bool_)
+        moved, any_moved = np.zeros(len(signs), np.bool_), False
         for i in order:
             row = gram[i]
             for c in range(len(signs)):
@@ -202,12 +202,12 @@ def _descend(
                 gradient = sign * margins[c, i] - np.float32(1) + ridge[i] * alpha
                 step = max(alpha - gradient / curvature, np.float32(0)) - alpha
                 if abs(step) * curvature > 0.01:
-                    moved[c] = True
+                    moved[c] = any_moved = True
                     step = sign * step
                     margin = margins[c]
                     duals[c, i] += step
                     for j in range(count):
                         margin[j] += step * row[j]
         open_classes = moved
-        if not moved.any():
+        if not any_moved:
             break
