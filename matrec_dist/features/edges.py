@@ -75,8 +75,8 @@ def find_edges(plane: np.ndarray, mask: np.ndarray) -> Edges:
     magnitudes = cv2.magnitude(dx[::3, ::3].astype(np.float32), dy[::3, ::3].astype(np.float32))
     high = max(strong(magnitudes), FAINTEST)
     canny = cv2.Canny(dx, dy, 0.4 * high, high, L2gradient=True)
-    chains, places = _link(np.pad(canny, 1), mask)
-    points = chains[places[:, 0]]
+    chains, places = _link(cv2.copyMakeBorder(canny, 1, 1, 1, 1, cv2.BORDER_CONSTANT), mask)
+    points = chains.take(places[:, 0], axis=0)
     at = points[:, 0] * plane.shape[1] + points[:, 1]
     return Edges(chains, places, points, np.arctan2(dy.ravel()[at], dx.ravel()[at]))
 

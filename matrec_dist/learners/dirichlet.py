@@ -175,10 +175,11 @@ def log_betas(dirichlets: np.ndarray) -> np.ndarray:
     logs = np.empty(len(dirichlets))
     for row in range(len(dirichlets)):
         values = dirichlets[row].astype(np.float64)
-        log_gammas = 0.0
+        log_gammas = whole = 0.0
         for column in range(len(values)):
             log_gammas += _log_gamma(values[column])
-        logs[row] = log_gammas - _log_gamma(values.sum())
+            whole += values[column]
+        logs[row] = log_gammas - _log_gamma(whole)
     return logs
 
 

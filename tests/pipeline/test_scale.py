@@ -1,5 +1,6 @@
 """What shares a large data set's work out must change no answer."""
 
+import json
 import math
 import threading
 import time
@@ -132,13 +133,31 @@ def test_the_mean_of_parts_scores_as_the_whole_does(learner):
 
 
 def test_judging_during_encoding_and_finding_copies_on_workers_change_no_answer(photos, tmp_path, monkeypatch):
-    options = {"features": ["color", "jet"], "words": 8, "samples": 1000, "validation_images": 12}
-    matrec_dist.search(photos, tmp_path / "plain/run", **options)
+    options = {"features": ["color", "jet"], "words": 8, "samples": 1000, "classifier": "svm", "validation_images": 12}
+    matrec_dist.train(photos, tmp_path / "plain/run", **options)
     monkeypatch.setattr(experiment, "OVERLAP_FROM", 1)
     monkeypatch.setattr(lookalikes, "MANY_PHOTOS", 1)
-    matrec_dist.search(photos, tmp_path / "shared/run", progress=(seen := Counting()), **options)
+    matrec_dist.train(photos, tmp_path / "shared/run", progress=(seen := Counting()), **options)
     assert answers(tmp_path / "shared/run") == answers(tmp_path / "plain/run")
     assert (seen.totals["encoding"], seen.totals["finding copies"]) == (36, 64)
+
+
+def test_a_search_encodes_its_test_photos_with_the_chosen_features_alone(photos, tmp_path):
+    options = {"preset": "alda", "words": 8, "samples": 1000, "least_gain": 100}
+    matrec_dist.search(photos, tmp_path / "searched", features=["color", "jet"], **options)
+    [chosen] = json.loads((tmp_path / "searched/results.json").read_text())["features"]
+    matrec_dist.train(photos, tmp_path / "chosen", features=[chosen], progress=(seen := Counting()), **options)
+    assert seen.totals["encoding"] == 0
+    assert answers(tmp_path / "chosen") == answers(tmp_path / "searched")
+    matrec_dist.train(photos, tmp_path / "both", features=["color", "jet"], progress=(seen := Counting()), **options)
+    assert seen.totals["encoding"] == len(answers(tmp_path / "both")) > 0
+
+
+def test_a_single_hold_out_is_calibrated_on_only_as_many_fine_folds_as_it_needs(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(experiment, "ENOUGH_HELD_OUT", 7)
+    options = {"features": ["color"], "words": 8, "samples": 1000, "classifier": "svm", "validation_folds": 1}
+    matrec_dist.train(photos, tmp_path / "run", progress=(seen := Counting()), **options)
+    assert seen.totals["scoring candidates"] == 2  # of eight folds of three or four photos
 
 
 def test_an_index_that_workers_collect_is_the_same(searched, photos, tmp_path, monkeypatch):

@@ -50,7 +50,7 @@ class RowIndex:
         roles
             A row for each split.
         encoded
-            The photos that can be read through this index.
+            The photos that can be read through this index, in the columns that the first of these has.
         """
         pieces = {column: tuple(part.places[column] for part in encoded) for column in encoded[0].places}
         distinct = list(dict.fromkeys(pieces.values()))  # columns that were computed together share their places

@@ -33,11 +33,16 @@ OVERLAP_FROM = 8000  # photos that no candidate is judged on
 NOVELTY_PHOTOS = 500  # that show what is usual; up to four times as many where there are many classes
 # With so few photos a class, calibration takes more folds, whose classifiers are more like the final one.
 FEW_PHOTOS, FINE_FOLDS = 15, 8
+ENOUGH_HELD_OUT = 500
 TIMED_PHOTOS = 5  # on which the costs of a search's features are measured
 WEAK_SEPARATION = 0.75  # the area under the ROC curve below which novelty says little
 
 #: A split's columns, by their branch's key and by the fold, for a dictionary that each fold fits for itself.
 Columns = dict[tuple[str, int | None], Column]
+#: Gives the index of all the photos, once they are encoded.
+WholeIndex = Callable[[], RowIndex]
+#: From the keys of the columns that are wanted to that.
+EncodeRest = Callable[[tuple[str, ...]], WholeIndex]
 
 
 class HeldOut(NamedTuple):
@@ -62,45 +67,57 @@ def prepare(
     keyed = [{name: vectors.keyed(work.store, column) for name, column in columns.items()} for columns in planned]
     fine = [_calibration_roles(examples, split, plan, roles[n], n) for n, split in enumerate(splits)]
     every_column = [column for columns in keyed for column in columns.values()]
-    index, whole = _encode(work, examples, np.vstack([roles, fine]), every_column)
+    index, rest = _encode(work, examples, np.vstack([roles, fine]), every_column, search=plan.command == "search")
     return [
-        VectorExperiment(work, task, examples, plan.protocol, split, index, whole, n, len(splits) + n, keyed[n])
+        VectorExperiment(work, task, examples, plan.protocol, split, index, rest, n, len(splits) + n, keyed[n])
         for n, split in enumerate(splits)
     ]
 
 
 def _encode(
-    work: Work, examples: Examples, roles: np.ndarray, columns: Sequence[Column]
-) -> tuple[RowIndex, Callable[[], RowIndex]]:
-    """An index of the photos that candidates are judged on, and a function that gives the index of all.
+    work: Work, examples: Examples, roles: np.ndarray, columns: Sequence[Column], *, search: bool
+) -> tuple[RowIndex, EncodeRest]:
+    """An index of the photos that candidates are judged on, and the way to one of all.
 
-    In a large data set those are few, and come first. The rest are then encoded while candidates are judged,
-    which alone would keep only a few workers busy.
+    In a ``search``, the rest wait until the features are chosen, and get only those. Otherwise, in a large data set,
+    they are encoded while candidates are judged, which alone would keep only a few workers busy.
     """
     dataset, strata = examples.dataset, _one_class_each(examples)
+    is_judged = (roles >= NEVER_HELD_OUT).any(axis=0)
+    judged, rest = np.flatnonzero(is_judged), np.flatnonzero(~is_judged)
 
     def index_of(*encoded: Encoded) -> RowIndex:
         return RowIndex.write(work, examples.targets, strata, roles, encoded)
 
-    is_judged = (roles >= NEVER_HELD_OUT).any(axis=0)
-    judged, rest = np.flatnonzero(is_judged), np.flatnonzero(~is_judged)
-    if not len(judged) or len(rest) < OVERLAP_FROM:
+    def start_rest(wanted: Sequence[Column]) -> WholeIndex:
+        finish = vectors.start_encoding(work, dataset, wanted, rest)
+        return cache(lambda: index_of(Encoded(rest, finish().complete()), first))
+
+    if not len(judged) or len(rest) < (1 if search else OVERLAP_FROM):
         whole = index_of(Encoded(np.arange(len(dataset)), vectors.encode(work, dataset, columns).complete()))
-        return whole, lambda: whole
-    finish_judged, finish_rest = (vectors.start_encoding(work, dataset, columns, photos) for photos in (judged, rest))
+        return whole, lambda keys: lambda: whole
+    finish_judged = vectors.start_encoding(work, dataset, columns, judged)
+    begun = None if search else start_rest(columns)
     first = Encoded(judged, finish_judged().complete())
-    return index_of(first), cache(lambda: index_of(first, Encoded(rest, finish_rest().complete())))
+    by_key = {column.key: column for column in columns}
+    return index_of(first), cache(lambda keys: begun or start_rest([by_key[key] for key in keys]))
 
 
 def _calibration_roles(examples: Examples, split: Split, plan: Plan, roles: np.ndarray, number: int) -> np.ndarray:
-    """The split's roles or, for a few photos, finer folds. A dictionary that learns from labels has no such folds."""
+    """The split's roles or, for a few photos, finer folds. A dictionary that learns from labels has no such folds.
+
+    In place of a single hold-out, only as many of those folds are held out as give `ENOUGH_HELD_OUT` photos.
+    """
     many = len(split.train) > FEW_PHOTOS * len(examples.classes)
     fine_enough = many or plan.protocol.validation_folds >= FINE_FOLDS
     if fine_enough or any(branch.coder.uses_labels for branch in plan.branches):
         return roles
-    return protocol.assign_roles(
-        examples, split, plan.protocol.model_copy(update={"validation_folds": FINE_FOLDS}), number
-    )
+    finer = plan.protocol.model_copy(update={"validation_folds": FINE_FOLDS})
+    fine = protocol.assign_roles(examples, split, finer, number)
+    if plan.protocol.validation_folds == 1:
+        last_fold = np.searchsorted(np.bincount(fine[fine >= 0]).cumsum(), ENOUGH_HELD_OUT)
+        fine[fine > last_fold] = NEVER_HELD_OUT
+    return fine
 
 
 def _one_class_each(examples: Examples) -> np.ndarray:
@@ -132,7 +149,7 @@ class VectorExperiment(Experiment[Answer]):
 
     task: PhotoTask
     index: RowIndex  #: of the photos that candidates are judged on, at the least
-    whole_index: Callable[[], RowIndex]  #: of all, once they are encoded
+    encode_rest: EncodeRest
     number: int  #: of its roles in the index
     calibration_number: int  #: of those by which the winner is calibrated
     columns: Columns
@@ -168,12 +185,13 @@ class VectorExperiment(Experiment[Answer]):
 
     def _fit(self, recipe: Recipe, refit: bool) -> Fitted:
         targets = self.examples.targets[self.held_out]
-        [(scores, _)] = self._held_out_scores([recipe])
         job = self._job(recipe, refit=refit)
+        whole_index = self.encode_rest(job.columns)
+        [(scores, _)] = self._held_out_scores([recipe])
 
         key = self._key(job, "fit", refit)
-        fitting = {key: fit_classifier(self.work, job, self.whole_index, key, refit)}
-        job = replace(job, index=self.whole_index())
+        fitting = {key: fit_classifier(self.work, job, whole_index, key, refit)}
+        job = replace(job, index=whole_index())
         model = StoredModel(self.work.store, job.description).then(self.task.scoring, key)
         scores, gain = weigh_names(self.work, job, self._photos_key, self.held_out, scores)
         name_prior = fit_name_prior(self.work, job, self._photos_key, gain)
@@ -193,7 +211,8 @@ class VectorExperiment(Experiment[Answer]):
 
     def test(self, fitted: Fitted) -> list[Answer]:
         model = fitted.model
-        job = replace(self._job(model.description.recipe), index=self.whole_index())
+        job = self._job(model.description.recipe)
+        job = replace(job, index=self.encode_rest(job.columns)())
         count = len(self.split.test)
         step = max(256, -(-count // 256))
         parts = {
@@ -229,8 +248,9 @@ class VectorExperiment(Experiment[Answer]):
     @cached_property
     def _column_seconds(self) -> dict[str, float]:
         store, seconds = self.work.store, {}
+        whole_index = self.encode_rest(tuple(column.key for column in self.columns.values()))()
         for column in self.columns.values():
-            seconds[column.key] = store.seconds(column.key, self.whole_index().places(column.key))
+            seconds[column.key] = store.seconds(column.key, whole_index.places(column.key))
             if column.branch.coder.fitted:
                 seconds[column.key] += store.get("dictionaries", column.source)[0]["seconds"]
         return seconds
