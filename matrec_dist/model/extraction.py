@@ -15,6 +15,8 @@ from matrec_dist.features.image import Descriptors, Image
 from matrec_dist.learners.base import Block
 from matrec_dist.settings.recipe import Branch
 
+PIXELS_TOGETHER = 50_000  # small photos go through each step together, while its code and centres are in cache
+
 
 class Output(NamedTuple):
     """A branch, and the function from its descriptors to a vector."""
@@ -84,13 +86,30 @@ def extract(
 ) -> Iterator[Extracted | UnreadablePhoto]:
     """Read each source and give it to `encode_images`. One that does not open yields the reason."""
     sizes = {output.branch.size for output in outputs}
-    step = max(output.branch.extractor.batch for output in outputs)
-    for start in range(0, len(sources), step):
-        batch = [_read(source, sizes) for source in sources[start : start + step]]
+    most = max(output.branch.extractor.batch for output in outputs)
+    for batch in _batches(sources, sizes, most):
         opened = [item for item in batch if isinstance(item, dict)]
         encoded = iter(encode_images(opened, outputs, seconds) if opened else ())
         for item in batch:
             yield next(encoded) if isinstance(item, dict) else item
+
+
+def _batches(
+    sources: Sequence[Source], sizes: set[int], most: int
+) -> Iterator[list[dict[int, Image] | UnreadablePhoto]]:
+    """The photos, as many at a time as a feature takes; or, where each takes one, `PIXELS_TOGETHER` at a time."""
+    batch, pixels = [], 0
+    for source in sources:
+        item = _read(source, sizes)
+        batch.append(item)
+        if isinstance(item, dict):
+            pixels += item[max(sizes)].mask.size
+        is_full = len(batch) == most if most > 1 else pixels >= PIXELS_TOGETHER
+        if is_full:
+            yield batch
+            batch, pixels = [], 0
+    if batch:
+        yield batch
 
 
 def _read(source: Source, sizes: set[int]) -> dict[int, Image] | UnreadablePhoto:
