@@ -98,6 +98,7 @@ def index(
         collection = building.Collection.of(listing, date_pattern, day_first)
         listing = collection.listing  # and the first one's memory is free
         used = _model(model, materials, old, folder, options)
+        old = building.outline(old) if old else None
         attributes = _attributes(used)
         attributes |= {"tiles": tiles, "every": every, "date_pattern": date_pattern, "paths": paths_key}
 

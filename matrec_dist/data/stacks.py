@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import IO, TypeGuard, TypeVar, cast
+from typing import IO, TypeVar
 
 from matrec_dist import files
 from matrec_dist.data import formats, video
@@ -30,7 +30,7 @@ def with_pages(sources: Sequence[S], every: float = video.EVERY) -> list[S]:
 def pages_by_place(sources: Sequence[S], every: float) -> dict[int, list[S]]:
     """The pages of each stack and the frames of each video, by its place among the sources, in order."""
     video.check_every(every)
-    places = [place for place, source in enumerate(sources) if _may_be_stack(source) or _is_video(source)]
+    places = [place for place, source in enumerate(sources) if _may_have_pages(source)]
     candidates = [sources[place] for place in places]
     if any(isinstance(source, Photo) and files.is_remote(source.url) for source in candidates):
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
@@ -58,20 +58,17 @@ def spliced(items: Sequence[T], replacements: Mapping[int, Sequence[T]]) -> list
     return joined
 
 
-def _is_video(source: Source) -> TypeGuard[Photo]:
-    return isinstance(source, Photo) and not source.page and video.is_video(source.url)
-
-
 def _frames(source: S, every: float) -> list[S]:
     """None for what is not a whole video, or cannot be opened; the latter is named when it is read."""
-    if _is_video(source):
+    if isinstance(source, Photo) and video.is_video(source.url):
         with suppress(UnreadablePhoto), open_file(source.url, listed=bool(source.stamp)):
             chosen = video.chosen_frames(source.url, source.stamp, every)
-            return [cast("S", replace(source, page=page, time=time)) for page, time in chosen]
+            return [replace(source, page=page, time=time) for page, time in chosen]
     return []
 
 
-def _may_be_stack(source: Source) -> bool:
+def _may_have_pages(source: Source) -> bool:
+    """A video's suffix is that of no picture format, so it passes too."""
     if isinstance(source, Photo):
         return not source.page and formats.may_be_tiff(source.url)
     return not source.page and isinstance(source, BytesPhoto)

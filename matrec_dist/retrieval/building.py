@@ -13,7 +13,7 @@ from matrec_dist.data import dates
 from matrec_dist.data.dataset import Dataset
 from matrec_dist.data.layouts import Listing
 from matrec_dist.data.layouts.listing import columns_of
-from matrec_dist.data.photos import READER_VERSION, Skipped
+from matrec_dist.data.photos import READER_VERSION, Photo, Skipped
 from matrec_dist.data.reader import Reader
 from matrec_dist.data.stacks import with_pages
 from matrec_dist.data.tables import clean, column_key
@@ -97,40 +97,56 @@ def build(
     places, failures = work.fill_together("indexing", list(columns.values()), rows_of(dataset), task)
     analysed = places[columns["label"]].present
     skipped = list(dataset.skipped)
-    for index in np.flatnonzero(~analysed).tolist():
+    failed = np.flatnonzero(~analysed)
+    for index, key in zip(failed, dataset.keys_of(failed), strict=True):
         photo = dataset.photos[index]
-        skipped.append(Skipped(photo.name, photo.problem(failures[dataset.keys[index]])))
+        skipped.append(Skipped(photo.name, photo.problem(failures[key.decode()])))
     if not analysed.any():
         example = f" ({skipped[0].path}: {skipped[0].reason})" if skipped else ""
         raise MatrecError(f"no photo could be read{example}")
     own = places[columns["label"]][analysed]
+    photos = list(compress(dataset.photos, analysed))
+    arrays = _survey_arrays(dataset, analysed)
+    del dataset  # its surveys are the largest thing in memory
+    arrays |= _listed_arrays(photos, arrays["taken"], collection)
     kept = ("relevancy", "area", "label", "probabilities")
     values = work.read([columns[part] for part in kept], own, verify=[columns["vector"], columns["map"]])
-    arrays = _photo_arrays(dataset, analysed, collection) | dict(zip(kept, values, strict=True))
-    arrays["places"] = own.layout
+    arrays |= dict(zip(kept, values, strict=True)) | {"places": own.layout}
     layout = {"columns": columns, "segments": own.segments, "input_columns": columns_of(collection.rows.values())}
     return Catalogue(url, attributes | layout, arrays), skipped
 
 
-def _photo_arrays(dataset: Dataset, chosen: np.ndarray, collection: Collection) -> Arrays:
-    """What the catalogue holds of the chosen photos themselves. Their surveys are too large to copy whole."""
-    photos = list(compress(dataset.photos, chosen))
+def _survey_arrays(dataset: Dataset, chosen: np.ndarray) -> Arrays:
+    """What the catalogue holds of the chosen photos' files."""
+    keys = bytes.fromhex(dataset.keys_of(np.flatnonzero(chosen)).tobytes().decode())
+    return {
+        "keys": np.frombuffer(keys, np.uint8).reshape(-1, 16),
+        "taken": dataset.surveys["taken"][chosen],
+        "place": dataset.surveys["place"][chosen],
+    }
+
+
+def _listed_arrays(photos: list[Photo], exif_times: np.ndarray, collection: Collection) -> Arrays:
+    """What the catalogue holds of the photos' names, and of their rows in a list."""
     urls = [photo.url for photo in photos]
     elements = {url: clean(cell) for url, cell in _cells(collection.rows, "element").items()}
-    taken = map(collection.taken, urls, dataset.surveys["taken"][chosen].tolist())
     arrays = {
         "names": packed_texts([photo.name for photo in photos]),
         "urls": packed_texts(urls),
         "elements": packed_texts([elements.get(url, "") for url in urls]),
-        "keys": np.frombuffer(bytes.fromhex("".join(dataset.keys)), np.uint8).reshape(-1, 16)[chosen],
-        "taken": np.fromiter(taken, np.int64),
+        "taken": np.fromiter(map(collection.taken, urls, exif_times.tolist()), np.int64),
         "pages": np.array([photo.page for photo in photos], np.int32),
         "times": np.array([np.nan if photo.time is None else photo.time for photo in photos]),
-        "place": dataset.surveys["place"][chosen],
     }
     for number, column in enumerate(columns_of(collection.rows.values())):
         arrays[f"input{number}"] = packed_texts([collection.rows.get(url, {}).get(column, "") for url in urls])
     return arrays
+
+
+def outline(catalogue: Catalogue) -> Catalogue:
+    """As much of an earlier catalogue as `changes` and `remove_unused_segments` need."""
+    names = catalogue.arrays.keys() & {"urls", "pages", "keys", "taken"}
+    return replace(catalogue, arrays={name: catalogue.arrays[name] for name in names})
 
 
 def changes(old: Catalogue | None, new: Catalogue) -> dict[str, int]:
