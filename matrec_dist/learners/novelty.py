@@ -65,8 +65,8 @@ def _directions(embeddings: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 def principal_components(rows: np.ndarray, count: int) -> np.ndarray:
-    """The rows' coordinates along their first ``count`` principal axes, through the smaller of two Gram matrices."""
-    if len(rows) > rows.shape[1] >= count:
+    """The rows' coordinates along up to ``count`` principal axes, through the smaller of two Gram matrices."""
+    if len(rows) > rows.shape[1]:
         _, axes = np.linalg.eigh(rows.T @ rows)
         return rows @ axes[:, ::-1][:, :count]
     energies, vectors = np.linalg.eigh(rows @ rows.T)

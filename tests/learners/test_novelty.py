@@ -48,3 +48,4 @@ def test_principal_components_are_those_of_the_singular_value_decomposition(shap
     rows = np.random.default_rng(0).normal(size=shape)
     left, lengths, _ = np.linalg.svd(rows, full_matrices=False)
     assert abs(novelty.principal_components(rows, 3)) == pytest.approx(abs(left * lengths)[:, :3])
+    assert novelty.principal_components(rows, 128).shape == (shape[0], 7)

@@ -78,6 +78,7 @@ class Job:
         x = self.matrix(photos)
         embeddings = self._embeddings(x)
         plane = novelty.principal_components(embeddings - embeddings.mean(axis=0), 2)
+        plane = np.pad(plane, ((0, 0), (0, 2 - plane.shape[1])))  # a user's feature may have one value
         chosen = np.stack([answer.chosen for answer in self._answers(model, x)])
         return {"photos": photos, "chosen": chosen, "plane": plane}
 
