@@ -257,14 +257,14 @@ def _shortlist(block: _Block, coarse: _Coarse, scores: np.ndarray, tops: np.ndar
     """
     squared_norms, peaks, ratio, lift = block.squared_norms, block.peaks, coarse.ratio, coarse.lift
     least, two = np.empty(BLOCK, np.int16), np.float32(2)
-    for i in range(BLOCK):
+    for i in range(len(tops)):
         distance = np.sqrt(max(squared_norms[i] + two * (lift - tops[i]), np.float32(0)))
         threshold = max(tops[i] - MARGIN * (distance + MARGIN / two), np.float32(LOWEST_COARSE))
         values_fit = peaks[i] * ratio < np.float32(127)
         scores_fit = two * lift * squared_norms[i] < np.float32(32000**2)
         least[i] = np.int32(threshold) if values_fit & scores_fit else LOWEST_COARSE
     count, room = np.uint64(0), scores.shape[1]
-    for i in range(BLOCK):
+    for i in range(len(tops)):
         threshold_of_row = least[i]
         for first in range(0, room, GROUP):
             listed = lanes_from(load(scores, i * room + first, GROUP), threshold_of_row)
@@ -315,7 +315,7 @@ def _search(values: np.ndarray, fine: _Fine, coarse: _Coarse) -> tuple[np.ndarra
             padded[k] = source[k]
         _round_block(padded, dims, fine, coarse, block)
         tops = _score_coarsely(block, coarse, scores)
-        listed = _shortlist(block, coarse, scores, tops, entries)
+        listed = _shortlist(block, coarse, scores, tops[:rows], entries)
         chosen, own_peaks = _choose(block, fine, entries[:listed]), block.peaks
         for i in range(rows):
             words[first + i], peaks[first + i] = chosen[i], own_peaks[i]
