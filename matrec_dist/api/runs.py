@@ -73,7 +73,8 @@ def require_same_settings(url: str, command: str, config: Json) -> None:
         raise UsageError(f"{url} holds a model whose settings are unknown; give -o another folder, or add --force")
     old = _settings(earlier_results(url).get("command", command), read_toml(files.join(url, CONFIG)))
     new = _settings(command, config)
-    old.setdefault("least_gain", new["least_gain"])  # runs of release 0.1 had no such choice
+    for name in ("least_gain", "free_features"):  # runs of earlier releases had no such choice
+        old.setdefault(name, new[name])
     for key in new | old:
         if old.get(key) != new.get(key):
             raise UsageError(

@@ -80,8 +80,11 @@ def greedy_search(
     score: Callable[[list[list[Branch]]], list[Trial]],
     progress: Progress,
     least_gain: float = 0.0,
+    free_features: int = 1,
 ) -> tuple[Trial, list[list[Trial]]]:
     """Add the feature that helps most, until none `helps`. The paper's rule has no ``least_gain``.
+
+    That is asked only of the features after the first ``free_features``.
 
     Returns
     -------
@@ -100,7 +103,8 @@ def greedy_search(
         trials = score([[*chosen, branch] for branch in pool if branch not in chosen])
         rounds.append(trials)
         challenger = best(trials)
-        if leader and not helps(leader, challenger, least_gain):
+        asked = least_gain if len(chosen) >= free_features else 0
+        if leader and not helps(leader, challenger, asked):
             break
         leader = challenger
         chosen = leader.recipe.branches
@@ -124,7 +128,8 @@ def select(plan: Plan, judge: Judge, progress: Progress) -> Selection:
         def score(candidates: list[list[Branch]]) -> list[Trial]:
             return judge([first.with_branches(branches) for branches in candidates])
 
-        leader, rounds = greedy_search(first.branches, score, progress, plan.protocol.least_gain)
+        protocol = plan.protocol
+        leader, rounds = greedy_search(first.branches, score, progress, protocol.least_gain, protocol.free_features)
         recipes = [recipe.with_branches(leader.recipe.branches) for recipe in recipes]
     if len(recipes) == 1:
         return Selection(recipes[0], rounds=rounds)

@@ -63,6 +63,8 @@ class Protocol(Reading):
     criterion: Literal["accuracy", "log-loss"] = "accuracy"
     #: The standard errors by which a feature must lower the log loss for a search to keep it. 0 asks for no test.
     least_gain: Annotated[float, Field(ge=0, le=100)] = 0.0
+    #: Until a search has this many features, it keeps any that helps, whatever `least_gain` is.
+    free_features: Annotated[int, Field(ge=1)] = 1
 
 
 class Method(BaseModel):

@@ -37,8 +37,8 @@ def test_the_greedy_search_stops_when_nothing_helps_and_breaks_ties_by_order():
     assert [len(trials) for trials in rounds] == [4, 3, 2, 1]
 
 
-@pytest.mark.parametrize(("least_gain", "kept"), [(0, ["color", "jet", "sift"]), (1, ["color", "jet"])])
-def test_a_steady_gain_is_kept_and_one_within_its_noise_is_not(least_gain, kept):
+@pytest.mark.parametrize(("least_gain", "free", "kept"), [(0, 1, 3), (1, 1, 2), (9, 1, 1), (9, 2, 2), (9, 3, 3)])
+def test_a_steady_gain_is_kept_and_one_within_its_noise_is_not(least_gain, free, kept):
     recipe = make_plan("search", None, None, {"features": "color,jet,sift"}).points[0].recipes[0]
     hardness, either_way = np.linspace(3, 30, 100), np.resize([0.5, -0.5], 100)
     gains = {"color": 1, "jet": 0.02 + either_way / 10, "sift": 0.01 + either_way}
@@ -46,7 +46,8 @@ def test_a_steady_gain_is_kept_and_one_within_its_noise_is_not(least_gain, kept)
     def score(sets):
         return [trial(hardness - sum(gains[branch.name] for branch in s), recipe.with_branches(s)) for s in sets]
 
-    assert greedy_search(recipe.branches, score, matrec.Progress(), least_gain)[0].recipe.features == kept
+    winner, _ = greedy_search(recipe.branches, score, matrec.Progress(), least_gain, free)
+    assert winner.recipe.features == ["color", "jet", "sift"][:kept]
 
 
 @given(st.integers(0, 1000), st.integers(2, 50))
@@ -73,7 +74,7 @@ def test_each_photo_has_its_own_loss(task):
 
 
 def test_the_papers_search_keeps_any_gain_and_the_default_one_only_a_clear_one():
-    assert [make_plan("search", preset, None, {}).protocol.least_gain for preset in ("liu2010", None)] == [0, 1.25]
+    assert [make_plan("search", preset, None, {}).protocol.least_gain for preset in ("liu2010", None)] == [0, 1.5]
 
 
 @given(st.integers(0, 1000), st.integers(1, 9))
@@ -86,7 +87,7 @@ def test_copies_of_the_photos_do_not_make_a_gain_surer(seed, copies):
 def test_a_released_run_is_repeated_by_its_config_and_taken_up_by_its_command(searched, tmp_path):
     run = shutil.copytree(searched, tmp_path / "run")
     config = tomllib.loads((run / "config.toml").read_text())
-    released = {key: value for key, value in config.items() if key != "least_gain"}
+    released = {key: value for key, value in config.items() if key not in ("least_gain", "free_features")}
     assert make_plan("search", None, config | {"least_gain": 0}, {}).protocol.least_gain == 0
     with pytest.raises(matrec.UsageError, match="least_gain was"):
         runs.require_same_settings(str(run), "search", config | {"least_gain": 2})
