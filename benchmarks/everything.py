@@ -85,9 +85,9 @@ NETWORKS = [
         "import threading; stop = threading.Event(); stop.set(); m.label('{few}', '{out}', browser=False, until=stop)",
     ),
     Job(
-        f"`index --materials`{OF_FEW}",
-        "index {few} --materials wood,sand -o {out}",
-        "m.index('{few}', '{out}', materials='wood,sand')",
+        "`index --materials`, one photo",
+        f"index {ONE} --materials wood,sand -o {{out}}",
+        f"m.index('{ONE}', '{{out}}', materials='wood,sand')",
         "worded",
     ),
     Job("`find --text`", "find {worded} --text gravel", "m.find('{worded}', text='gravel')"),
