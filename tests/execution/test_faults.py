@@ -55,17 +55,22 @@ def test_a_worker_killed_in_each_stage(searched, photos, tmp_path):
 
 
 def test_workers_retired_at_their_lifetime_on_the_callers_cluster(searched, photos, tmp_path):
-    options = {"n_workers": 2, "lifetime": "5s", "lifetime_stagger": "1s", "lifetime_restart": True}
-    with loopback_cluster(**options) as cluster, Client(cluster) as client:
-        first = set(client.nthreads())
+    def retire(dask_worker):
+        """What a worker does when its lifetime ends. By the clock, a busy machine would never finish a task."""
+        dask_worker.loop.add_callback(dask_worker.close_gracefully, restart=True)
+
+    with loopback_cluster(n_workers=2) as cluster, Client(cluster) as client:
+        first = list(client.nthreads())
 
         class Waiting(matrec_dist.Progress):
             def advance(self, stage, done, total):
-                if stage == "encoding":
-                    wait_for(lambda: first - set(client.nthreads()))
+                if stage == "encoding" and done and first:
+                    worker = first.pop()
+                    client.run(retire, workers=[worker])
+                    wait_for(lambda: worker not in client.nthreads() and len(client.nthreads()) == 2)
 
         again(searched, photos, tmp_path / "run", progress=Waiting())
-        assert cluster.scheduler.n_tasks > 30
+        assert not first and cluster.scheduler.n_tasks > 30
 
 
 def test_a_killed_driver_is_seen_dead_and_only_unfinished_batches_are_redone(searched, photos, tmp_path):
