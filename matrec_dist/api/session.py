@@ -90,6 +90,7 @@ class Where:
         if len(on_disk) <= local.FEW_PHOTOS and not (training or self.spec or self.scheduler):
             # Arrays would have to travel, and a network uses every core by itself.
             patience = math.inf if len(on_disk) < len(photos) or needs.networks else PATIENCE
+        del on_disk  # so that the caller can let a million photos go before the block ends
         modules = (*local.TRAINING, *needs.modules) if training else local.PREDICTION
         with ExitStack() as stack:
 

@@ -105,6 +105,7 @@ def run_command(
         # With a million photos, each of these takes hundreds of megabytes, so each goes before the next is made.
         model, surveys, split = outcome.saved_model, outcome.examples.dataset.surveys, outcome.tests[0].split
         del outcome
+        listing.photos.clear()
         sides = {side: duplicates.fingerprints(surveys, photos) for side, photos in split._asdict().items()}
         model = replace(model, trained_on=duplicates.fingerprints(surveys) if protocol.refit else sides["train"])
         del surveys

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 from matrec_dist.errors import MatrecError, UnreadablePhoto
 from matrec_dist.execution import versions
 from matrec_dist.execution.cluster import Cluster
-from matrec_dist.execution.sealed import Sealed, call, in_order
+from matrec_dist.execution.sealed import Sealed, call, in_order, partition
 from matrec_dist.progress import Progress
 
 if TYPE_CHECKING:
@@ -204,11 +204,17 @@ class Runner:
             yield from self._next_results(task, items, pending, wave)
 
     def _submit_bag(self, task: Sealed, items: Items[T], runs: list[slice], first: int) -> list[_Submitted]:
-        import dask.bag
+        """A bag whose partitions are one task each. With `Bag.map`, the scheduler would have two to follow."""
+        from dask.bag import Bag
+        from dask.task_spec import Task
+        from distributed import futures_of
 
-        bag = dask.bag.from_sequence([Sealed(list(items[run])) for run in runs], partition_size=1)
-        futures = self.cluster.client.compute(bag.map(task).to_delayed(), priority=partial(in_order, first))
-        return list(map(_Submitted, runs, futures))
+        name = f"photos-{uuid.uuid4().hex}"
+        batches = {(name, number): Sealed(list(items[run])) for number, run in enumerate(runs)}
+        bag = Bag({key: Task(key, partition, task, batch) for key, batch in batches.items()}, name, len(runs))
+        running = self.cluster.client.persist(bag, optimize_graph=False, priority=partial(in_order, first))
+        futures = {future.key: future for future in futures_of(running)}
+        return [_Submitted(run, futures[key]) for run, key in zip(runs, batches, strict=True)]
 
     def _next_results(self, task: Sealed, items: Items[T], pending: deque[_Submitted], most: int) -> list[list[Any]]:
         """Take the first pending batch's results and, in the same message, those of finished ones behind it."""

@@ -53,7 +53,12 @@ def call(function: Sealed, *arguments: Sealed) -> object:
     return function(*arguments)
 
 
+def partition(function: Sealed, batch: Sealed) -> list[object]:
+    """A bag's partition, whose one element is the batch's results. Dask would send a long list item by item."""
+    return [function(batch)]
+
+
 def in_order(first: int, key: str | tuple[str, int]) -> int:
     """A partition's priority. Left to itself, Dask does the first batch last, and no result could stream."""
-    partition = key[1] if isinstance(key, tuple) else 0
-    return -(first + partition)
+    number = key[1] if isinstance(key, tuple) else 0
+    return -(first + number)

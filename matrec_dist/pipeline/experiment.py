@@ -75,6 +75,9 @@ class Experiment(Generic[Result]):
         """How each candidate does on held-out training photos."""
         raise NotImplementedError
 
+    def expect(self, recipe: Recipe) -> None:
+        """Set the workers to whatever `fit` will need first, and return at once."""
+
     def fit(self, recipe: Recipe, *, refit: bool = False) -> Fitted:
         """Fit the recipe's stages on the training photos or, with ``refit``, on all."""
         raise NotImplementedError

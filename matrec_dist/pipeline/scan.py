@@ -21,7 +21,7 @@ from matrec_dist.pipeline.work import Values, Work
 from matrec_dist.store.store import Store
 
 COLUMN = digest("survey", survey.VERSION, READER_VERSION)
-_BATCH = 256
+BATCH = 256
 
 
 def scan(
@@ -52,7 +52,7 @@ def scan(
     photos = listed_sources(listing, reader)
     column = COLUMN if looks else digest(COLUMN, "without looks")
     task = partial(_survey, work.store, copies.MOST / len(photos) if copy else 0) if looks else each(_without_look)
-    places, failed = work.fill_listed("scanning", column, photos, _row_key, task, _BATCH)
+    places, failed = work.fill_listed("scanning", column, photos, _row_key, task, BATCH)
 
     stored = places[places.present]
     surveys = np.frombuffer(work.store.read(column, stored), survey.SURVEY)
@@ -64,7 +64,7 @@ def scan(
 def scan_afresh(runner: Runner, listing: Listing, reader: Reader = DEFAULT_READER) -> Dataset:
     """`scan` without a store, for commands that keep nothing."""
     photos = listed_sources(listing, reader)
-    results = runner.map_batches("scanning", each(survey.survey), photos, batch_size(len(photos), _BATCH))
+    results = runner.map_batches("scanning", each(survey.survey), photos, batch_size(len(photos), BATCH))
     return surveyed(listing, photos, list(results))
 
 

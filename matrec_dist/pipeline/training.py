@@ -82,14 +82,14 @@ def _train(
         splits = protocol.make_splits(examples, plan.protocol)
         inherited = {}
     experiments = _prepare(work, task, examples, splits, plan, inherited)
-    dataset = experiments[0].examples.dataset
-    lines = [list_training(dataset, split, number) for number, split in enumerate(splits)]
 
     tests, fits = [], []
-    for experiment, own_lines in zip(experiments, lines, strict=True):
+    for number, experiment in enumerate(experiments):
         selection = select(plan, experiment.judge, work.runner.progress)
+        experiment.expect(selection.recipe)
+        lines = list_training(experiment.examples.dataset, experiment.split, number)
         fitted = experiment.fit(selection.recipe)
-        tests.append(Tested(experiment.split, experiment.test(fitted), selection, fitted.validation, own_lines))
+        tests.append(Tested(experiment.split, experiment.test(fitted), selection, fitted.validation, lines))
         fits.append(fitted)
     return _outcome(experiments[0], fits[0], tests)
 

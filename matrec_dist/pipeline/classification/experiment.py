@@ -180,6 +180,9 @@ class VectorExperiment(Experiment[Answer]):
             trials.append(self.trial(recipe, validation._replace(losses=losses), seconds))
         return trials
 
+    def expect(self, recipe: Recipe) -> None:
+        self.encode_rest(self._job(recipe).columns)
+
     def fit(self, recipe: Recipe, *, refit: bool = False) -> Fitted:
         return replace(self, number=self.calibration_number)._fit(recipe, refit)
 
