@@ -8,35 +8,43 @@ SCRATCH keeps the photos and the profiles, so that a second call measures only w
 
 import shutil
 import sys
+import time
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks import inputs, measure
 from benchmarks.measure import header, row
 from benchmarks.profiling import Profile, Stage
 from matrec_dist.data import duplicates, perceptual
-from matrec_dist.execution.runner import AHEAD
-from matrec_dist.pipeline import lookalikes
+from matrec_dist.execution import local
+from matrec_dist.execution.runner import AHEAD, TAPER, Runner, batch_size, task_sizes
+from matrec_dist.pipeline import lookalikes, scan
 from matrec_dist.pipeline.classification import parts
 from matrec_dist.pipeline.work import READ_AT_ONCE
+from matrec_dist.progress import Progress
 
-MILLION = 1_000_000
+MILLION, MANY, FEW = 1_000_000, 100_000, 1000
 WORKERS = (2, 16, 64, 256)
-JUDGING = "scoring candidates"
+UNEVENNESS = 1.5  # the longest of equal batches of whole photos, over their mean
+assert UNEVENNESS * max(WORKERS) <= TAPER, "or else a joined task, and not the last batch, might end a stage"
+JUDGING, REST = "scoring candidates", "encoding the rest"
+TURNS_A_TASK = lookalikes.turns_a_task(MILLION)
+#: The photos in a batch, for the stages that go through a million.
+BATCHES = {"scanning": scan.BATCH} | dict.fromkeys((REST, "predicting", "indexing"), batch_size(MILLION))
 #: The stages that grow with the photos, and their number of tasks at a million. The others are bounded.
-TASKS = {
-    "scanning": 1024,
-    "finding copies": duplicates.ORDERS * perceptual.TURNS // lookalikes.TURNS_A_TASK,
-    "encoding": MILLION / 64,
-    "predicting": MILLION / 64,
-    "indexing": MILLION / 64,
-    "fitting parts": 0.8 * MILLION // parts.PART_PHOTOS,
+TASKS = {name: len(task_sizes(MILLION, size)) for name, size in BATCHES.items()} | {
+    "finding copies": duplicates.ORDERS * perceptual.TURNS // TURNS_A_TASK,
+    "fitting parts": int(0.8 * MILLION) // parts.PART_PHOTOS,
     "testing": 256,
-    "collecting": MILLION / READ_AT_ONCE,
+    "collecting": -(-MILLION // READ_AT_ONCE),
 }
 #: As many values as `deep` has, and its classifier, without the network's hours.
 LIKE_DEEP = ("--features", "tiny", "--set", "tiny.side=48", "--classifier", "ridge", "--set", "validation_folds=10")
+QUICK = ("--features", "tiny", "--set", "tiny.side=4", "--classifier", "ridge")
 
 
 def stage_seconds(stage: Stage, workers: int) -> float:
@@ -44,35 +52,68 @@ def stage_seconds(stage: Stage, workers: int) -> float:
     return max(stage.driver + stage.scheduler, stage.work / workers + stage.longest * (1 - 1 / workers))
 
 
-def job_seconds(job: Profile, workers: int, *, overlap: bool) -> float:
-    total = job.serial + job.start + sum(stage_seconds(stage, workers) for stage in job.stages.values())
-    if overlap and JUDGING in job.stages:
-        judging, encoding = job.stages[JUDGING], job.stages["encoding"]
-        batch = encoding.work / encoding.tasks
-        alone = stage_seconds(judging, workers)
-        spare = alone + judging.times * batch - judging.work / workers  # each round first waits for a batch to end
-        total += judging.times * batch - min(spare, AHEAD * batch / workers)
-    return total
+def job_seconds(job: Profile, workers: int) -> float:
+    """The stages one after another, except for what the profile showed to run behind the encoding."""
+    behind = [stage for stage in job.stages.values() if stage.behind]
+    ahead = {name: stage for name, stage in job.stages.items() if not stage.behind}
+    idle = job.meanwhile
+    if behind:
+        encoding, other_work = ahead[REST], sum(stage.work for stage in behind)
+        photo = encoding.work / encoding.items
+        queued = task_sizes(round(encoding.items), BATCHES[REST])[:AHEAD]
+        # The driver submits, and then waits at each stage or round for a task to make way.
+        waits = sum(stage.times for stage in behind)
+        away = encoding.driver + job.meanwhile + waits * queued[0] * photo
+        away += sum(stage_seconds(stage, workers) for stage in behind)
+        idle = max(0.0, away - (sum(queued) * photo + other_work) / workers)
+        ahead[REST] = replace(encoding, driver=encoding.driver + job.meanwhile, work=encoding.work + other_work)
+    return job.serial + job.start + idle + sum(stage_seconds(stage, workers) for stage in ahead.values())
 
 
-def at_a_million(many: Profile, count: int, few: Profile, few_count: int, photo_seconds: dict[str, float]) -> Profile:
-    """Extend the profile of ``count`` crops, giving each stage in ``photo_seconds`` that much work for a photo."""
+def at_a_million(many: Profile, few: Profile, photo_seconds: dict[str, float]) -> Profile:
+    """Extend a job's profiles on `MANY` and on `FEW` crops. A stage in ``photo_seconds`` gets that work a photo."""
 
     def along_the_line(small: float, large: float) -> float:
-        return large + max(0.0, large - small) * (MILLION - count) / (count - few_count)
+        return large + max(0.0, large - small) * (MILLION - MANY) / (MANY - FEW)
 
     stages = {}
     for name, stage in many.stages.items():
-        growth, tasks = (MILLION / count, TASKS[name]) if name in TASKS else (1, stage.tasks)
-        items = stage.items * growth
-        work = photo_seconds[name] * items if name in photo_seconds else stage.work * growth
-        unevenness = stage.longest / (stage.work / stage.tasks)
-        if name in photo_seconds:  # the longest of the small tasks is a worker's first, which loads its kernels
-            unevenness = 1.5 * stage.times
-        driver, scheduler = stage.driver * growth, stage.scheduler * tasks / stage.tasks
-        stages[name] = Stage(driver, scheduler, work, unevenness * work / tasks, work, items, tasks, stage.times)
-    serial = along_the_line(few.serial, many.serial)
-    return Profile(serial, few.start, 0, along_the_line(few.driver_mb, many.driver_mb), stages)
+        growth, tasks = (MILLION / MANY, TASKS[name]) if name in TASKS else (1, stage.tasks)
+        items, work = stage.items * growth, stage.work * growth
+        longest = stage.longest * (work / tasks) / (stage.work / stage.tasks)
+        if name in photo_seconds:
+            work = photo_seconds[name] * items
+            longest = UNEVENNESS * photo_seconds[name] * BATCHES.get(name, items / tasks)
+        if name == "finding copies":
+            longest = max(longest, UNEVENNESS * lookalike_seconds())
+        for_tasks = min(stage.driver, stage.tasks * empty_task_seconds())
+        driver = for_tasks * tasks / stage.tasks + (stage.driver - for_tasks) * growth
+        scheduler = stage.scheduler * tasks / stage.tasks
+        stages[name] = Stage(driver, scheduler, work, longest, work, items, tasks, stage.times, stage.behind)
+    serial, meanwhile = along_the_line(few.serial, many.serial), many.meanwhile * MILLION / MANY
+    return Profile(serial, meanwhile, many.start, 0, along_the_line(few.driver_mb, many.driver_mb), stages)
+
+
+@cache
+def empty_task_seconds() -> float:
+    """What a task costs the driver whatever it holds. That part grows with the tasks, and the rest with the photos."""
+    with local.local_cluster(1, [], Progress()) as cluster:
+        runner = Runner(lambda: cluster, Progress())
+        seconds = []
+        for _ in range(3):
+            began = time.process_time()
+            list(runner.map_batches("nothing", list, range(256), 1))
+            seconds.append((time.process_time() - began) / 256)
+    return min(seconds)
+
+
+@cache
+def lookalike_seconds() -> float:
+    """One task on a million random hashes. It sorts them, so it grows faster than their number."""
+    hashes = np.random.default_rng(0).integers(0, 2**64, (MILLION, 4), np.uint64)
+    began = time.thread_time()
+    duplicates.near_pairs(hashes, hashes, [0], range(TURNS_A_TASK))
+    return time.thread_time() - began
 
 
 def photo_seconds(profile: Profile, *names: str) -> dict[str, float]:
@@ -107,52 +148,53 @@ class Bench:
     def search(self, workers: int = 2) -> Profile:
         return self.profile(f"search{workers}", "search", self.fmd, workers=workers)
 
+    def training(self, name: str, *options: str) -> list[Profile]:
+        return [self.profile(f"{name}{n}", "train", self.crops(n), *options) for n in (MANY, FEW)]
+
     def alda(self) -> dict[str, Profile]:
-        """A search is `train` with more candidates, whose number of photos is bounded."""
-        few = self.search()
-        many = self.profile("alda", "train", self.crops(100_000), "--preset", "alda")
-        train = at_a_million(many, 100_000, few, 1000, photo_seconds(few, "scanning", "sampling", "encoding"))
-        judging = self.profile("search-crops", "search", self.crops(5000)).stages[JUDGING]
-        return {"`train` `alda`": train, "`search` `alda`": replace(train, stages=train.stages | {JUDGING: judging})}
+        """A search is `train` with more candidates, but it encodes the rest after them, with the chosen features."""
+        many, few = self.training("alda", "--preset", "alda")
+        seconds = photo_seconds(self.search(), "scanning", "sampling", "encoding", REST)
+        train = at_a_million(many, few, seconds | {REST: seconds["encoding"]})
+        search = at_a_million(many, few, seconds)
+        small = self.profile("search-crops", "search", self.crops(5000))
+        first = replace(search.stages["encoding"], behind=False)
+        search.stages = small.stages | search.stages | {"encoding": first, JUDGING: small.stages[JUDGING]}
+        search.serial += max(0.0, small.serial - few.serial)
+        return {"`train` `alda`": train, "`search` `alda`": search}
+
+    def network(self) -> Profile:
+        return self.profile("deep", "train", self.some_of_fmd(6), "--preset", "deep")
 
     def deep(self) -> dict[str, Profile]:
-        real = self.profile("deep", "train", self.some_of_fmd(6), "--preset", "deep")
-        few = self.profile("like-deep-few", "train", self.crops(1000), *LIKE_DEEP)
-        many = self.profile("like-deep", "train", self.crops(40_000), *LIKE_DEEP)
-        seconds = photo_seconds(self.search(), "scanning") | photo_seconds(real, "encoding")
-        return {"`train` `deep`": at_a_million(many, 40_000, few, 1000, seconds)}
+        seconds = photo_seconds(self.search(), "scanning") | photo_seconds(self.network(), "encoding")
+        seconds[REST] = seconds["encoding"]
+        return {"`train` `deep`": at_a_million(*self.training("like-deep", *LIKE_DEEP), seconds)}
 
     def applying(self) -> dict[str, Profile]:
         """The driver's costs are taken with a quick model. Each photo's work is taken as that of its encoding."""
-        model = self.scratch / "like-deep-few/run"
+        self.profile("quick", "train", self.crops(FEW), *QUICK)
+        model = self.scratch / "quick/run"
+        predicted = [self.profile(f"predict{n}", "predict", model, self.crops(n), output="p.csv") for n in (MANY, FEW)]
+        indexed = [self.profile(f"index{n}", "index", self.crops(n), "--model", model) for n in (MANY, FEW)]
         scanning = photo_seconds(self.search(), "scanning")
-        encoding = {
-            name: photo_seconds(Profile.read(self.scratch / f"{saved}.json"), "encoding")["encoding"]
-            for name, saved in (("alda", "search2"), ("deep", "deep"))
-        }
-        predicted = [
-            self.profile(f"predict{n}", "predict", model, self.crops(n), output="p.csv") for n in (20_000, 1000)
-        ]
-        indexed = [self.profile(f"index{n}", "index", self.crops(n), "--model", model) for n in (20_000, 1000)]
         jobs = {}
-        for name, seconds in encoding.items():
-            jobs[f"`predict` `{name}`"] = at_a_million(
-                predicted[0], 20_000, predicted[1], 1000, {"predicting": seconds}
-            )
-            jobs[f"`index` `{name}`"] = at_a_million(
-                indexed[0], 20_000, indexed[1], 1000, scanning | {"indexing": seconds}
-            )
+        for name, real in (("alda", self.search()), ("deep", self.network())):
+            seconds = photo_seconds(real, "encoding")["encoding"]
+            jobs[f"`predict` `{name}`"] = at_a_million(*predicted, {"predicting": seconds})
+            jobs[f"`index` `{name}`"] = at_a_million(*indexed, scanning | {"indexing": seconds})
         return jobs
 
 
 def stages(bench: Bench) -> None:
     """Measured, on 100,000 crops."""
-    bench.alda()
-    profile = Profile.read(bench.scratch / "alda.json")
+    profile = bench.training("alda", "--preset", "alda")[0]
     header("stage", "driver (s)", "scheduler (s)", "tasks", "their work (s)", "longest (s)")
     for name, stage in profile.stages.items():
+        name += ", during the encoding" if stage.behind else ""
         row(name, stage.driver, stage.scheduler, round(stage.tasks), stage.work, stage.longest)
-    row("between stages", profile.serial, "", "", "", "")
+    row("between stages, during the encoding", profile.meanwhile, "", "", "", "")
+    row("between stages, with the workers waiting", profile.serial, "", "", "", "")
 
 
 def projection(bench: Bench) -> None:
@@ -160,7 +202,7 @@ def projection(bench: Bench) -> None:
     header("a million photos", "work (ms a photo)", *(f"{n} workers" for n in WORKERS), "minutes", "driver (GB)")
     for name, job in jobs.items():
         work = sum(stage.work for stage in job.stages.values())
-        seconds = [job_seconds(job, count, overlap=True) for count in WORKERS]
+        seconds = [job_seconds(job, count) for count in WORKERS]
         efficiencies = [f"{work / count / own:.0%}" for count, own in zip(WORKERS, seconds, strict=True)]
         row(name, 1000 * work / MILLION, *efficiencies, seconds[-1] / 60, job.driver_mb / 1024)
 
@@ -169,7 +211,7 @@ def check(bench: Bench) -> None:
     """The same model, from one run's profile, beside the clock."""
     header("`search` on FMD: workers", "projected (s)", "measured (s)")
     for workers in (1, 2):
-        row(workers, job_seconds(bench.search(), workers, overlap=False), bench.search(workers).seconds)
+        row(workers, job_seconds(bench.search(), workers), bench.search(workers).seconds)
 
 
 if __name__ == "__main__":

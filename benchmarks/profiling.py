@@ -16,6 +16,7 @@ from typing import Any
 
 import psutil
 
+from matrec_dist.execution.kmeans_server import processor_time
 from matrec_dist.execution.runner import Runner
 
 
@@ -31,13 +32,15 @@ class Stage:
     items: float = 0.0
     tasks: float = 0.0
     times: int = 0
+    behind: bool = False  #: whether it ran while the workers had the encoding to go on with
 
 
 @dataclass
 class Profile:
     """One command on one set of photos."""
 
-    serial: float = 0.0  #: the driver's processor seconds outside any stage
+    serial: float = 0.0  #: the driver's processor seconds outside any stage, while the workers had nothing to do
+    meanwhile: float = 0.0  #: those outside any stage, while the workers had the encoding to go on with
     start: float = 0.0  #: those of the workers' imports that the driver's own do not cover
     seconds: float = 0.0  #: by the clock
     driver_mb: float = 0.0
@@ -57,10 +60,10 @@ class Timed:
     log: Path
 
     def __call__(self, *arguments: Any) -> Any:
-        began = time.thread_time()
+        began = processor_time()
         result = self.function(*arguments)
         with self.log.open("a") as log:
-            print(time.thread_time() - began, file=log)
+            print(processor_time() - began, file=log)
         return result
 
 
@@ -72,6 +75,7 @@ class Profiler:
         self.profile = Profile()
         self.logs: list[tuple[str, Path]] = []
         self.scheduler: psutil.Process | None = None
+        self.started: tuple[float, float] | None = None  #: `uncharged`, when a job was last left in the background
         run, map_batches, start_batches, stage = Runner.run, Runner.map_batches, Runner.start_batches, Runner._stage
 
         def timed_run(runner: Runner, name: str, tasks: list) -> list:
@@ -84,12 +88,17 @@ class Profiler:
             )
 
         def timed_start(runner: Runner, name: str, function: Any, items: list, size: int) -> Any:
+            if name in self.profile.stages:  # the photos that candidates are judged on came first
+                name += " the rest"
             function = Timed(function, self.new_log(runner, name, items))
             with self.charged_to(name):
-                return start_batches(runner, name, function, items, size)
+                results = start_batches(runner, name, function, items, size)
+            self.started = self.uncharged() if items else None
+            return self.read_later(name, results, self.started)
 
         @contextmanager
         def timed_stage(runner: Runner, name: str, total: int) -> Iterator[Any]:
+            self.profile.stages[name].behind |= bool(self.started)
             with self.charged_to(name), stage(runner, name, total) as advance:
                 yield advance
 
@@ -106,6 +115,21 @@ class Profiler:
         self.logs.append((name, self.folder / f"{len(self.logs)}.log"))
         return self.logs[-1][1]
 
+    def read_later(self, name: str, results: Iterator[Any], started: tuple[float, float] | None) -> Iterator[Any]:
+        """Only the job that was started last counts as keeping the workers busy."""
+        if started and started is self.started:
+            driver, scheduler = self.uncharged()
+            self.profile.meanwhile += driver - started[0]
+            self.profile.stages[name].scheduler += scheduler - started[1]
+            self.started = None
+        yield from results
+
+    def uncharged(self) -> tuple[float, float]:
+        """The driver's and the scheduler's processor seconds that no stage has been charged with."""
+        stages = self.profile.stages.values()
+        driver = time.process_time() - sum(stage.driver for stage in stages)
+        return driver, self.scheduler_seconds() - sum(stage.scheduler for stage in stages)
+
     @contextmanager
     def charged_to(self, name: str) -> Iterator[None]:
         driver, scheduler = time.process_time(), self.scheduler_seconds()
@@ -119,7 +143,9 @@ class Profiler:
     def finish(self) -> Profile:
         profile = self.profile
         profile.seconds = time.time() - psutil.Process().create_time()
-        profile.serial = time.process_time() - sum(stage.driver for stage in profile.stages.values())
+        profile.serial = (
+            time.process_time() - sum(stage.driver for stage in profile.stages.values()) - profile.meanwhile
+        )
         profile.driver_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         for name, log in self.logs:
             if log.exists():
@@ -136,11 +162,12 @@ class Profiler:
 
 def main(output: str, *command: str) -> None:
     from matrec_dist.cli import matrec
+    from matrec_dist.cli.options import OWN_PROCESS
 
     gc.set_threshold(50_000)  # as the command does
     with tempfile.TemporaryDirectory() as folder:
         profiler = Profiler(Path(folder))
-        matrec.main(command, standalone_mode=False)
+        matrec.main(command, standalone_mode=False, obj=OWN_PROCESS)
         Path(output).write_text(json.dumps(asdict(profiler.finish()), indent=1))
 
 
