@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -96,8 +97,11 @@ def test_everything_listens_on_loopback_and_ctrl_c_leaves_no_worker(photos, tmp_
     try:
         wait_for(lambda: list(tmp_path.glob("store.zarr/dictionaries/*.zip")))
         family = [driver, *driver.children(recursive=True)]
-        listening = [c.laddr.ip for member in family for c in member.net_connections() if c.status == "LISTEN"]
-        assert set(listening) == {"127.0.0.1"}
+        listening = set()
+        for member in family:
+            with suppress(psutil.NoSuchProcess):  # each k-means has a short-lived process
+                listening |= {c.laddr.ip for c in member.net_connections() if c.status == "LISTEN"}
+        assert listening == {"127.0.0.1"}
     finally:
         os.killpg(driver.pid, signal.SIGINT)
     messages = driver.communicate(timeout=60)[1]
