@@ -36,7 +36,7 @@ integration: install
 # The lowest versions that pyproject.toml admits, on the tests that between them use every library.
 LOWEST_TESTS := tests/test_formats.py tests/test_guest.py tests/cli/test_resuming.py tests/execution/test_runner.py \
 	tests/data/test_reading.py tests/data/test_scientific.py tests/data/test_tables.py tests/networks/test_export.py \
-	tests/labelling/test_server.py tests/maps/test_folder.py
+	tests/labelling/test_server.py tests/maps/test_folder.py tests/execution/test_kmeans.py
 lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet uv

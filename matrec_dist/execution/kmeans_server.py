@@ -1,7 +1,7 @@
 """A process that imports dask-ml for all the local workers, and runs their k-means.
 
-Those imports take longer than all the others together, and only the dictionaries need them. Here they overlap the
-workers' start, the scan and the sampling. Each call is served by a fork, so dictionaries are still fitted side by side.
+Only the dictionaries need those imports. Here they overlap the workers' start, the scan and the sampling, and their
+slowest parts are skipped. Each call is served by a fork, so dictionaries are still fitted side by side.
 
 The workers inherit one end of a socket pair, and the server has the other as its input. So it has no address that
 anything else could reach, and it ends when they and their supervisor are gone.
@@ -22,9 +22,16 @@ from importlib import import_module
 from typing import TypeVar
 
 from matrec_dist.execution.cluster import local_environment
+from matrec_dist.execution.placeholders import skip_imports
 
 R = TypeVar("R")
 MODULES = ("dask_ml.wrappers", "sklearn.cluster")
+#: Those modules import these, which takes two thirds of their time, but k-means on an array needs none of them.
+UNUSED = (
+    *("dask.dataframe", "dask_ml.model_selection", "distributed", "pandas", "rich", "sparse"),
+    *("scipy.fftpack", "scipy.integrate", "scipy.interpolate", "scipy.ndimage", "scipy.optimize", "scipy.stats"),
+    *("scipy.spatial", "sklearn.decomposition", "sklearn.linear_model", "sklearn.manifold"),
+)
 
 _requests: socket.socket | None = None
 _seconds_served = 0.0
@@ -72,7 +79,10 @@ def _send(connection: socket.socket, value: object) -> None:
 
 def _serve() -> None:
     gc.disable()  # imports make many objects and free few, and each fork is short-lived
-    sys.modules["sparse"] = None  # type: ignore[assignment]  # optional for Dask, and it would bring in Numba
+    skip_imports(UNUSED)
+    for name in MODULES:
+        import_module(name)
+    sys.modules["distributed"] = None  # type: ignore[assignment]  # or Dask would ask its placeholder for a client
     import_module("matrec_dist.execution.kmeans").rehearse()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that forks need no waiting for
     requests = socket.socket(fileno=0)

@@ -42,7 +42,7 @@ def test_workers_get_the_same_centres_from_the_server_and_manage_without_it():
     values = np.random.default_rng(0).normal(size=(3000, 8)).astype(np.float32)
 
     def fit():
-        centres = kmeans(values, 20, seed=1)
+        centres = np.concatenate([kmeans(values, count, seed=1) for count in (20, 300, 2100)])
         return centres, "dask_ml" in sys.modules, kmeans_server.processor_time() > time.thread_time()
 
     def kill_the_server():
