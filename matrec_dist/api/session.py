@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
 from functools import cache
-from importlib import import_module
 
 from matrec_dist import files
 from matrec_dist.aliases import Setting
@@ -95,8 +94,6 @@ class Where:
         with ExitStack() as stack:
 
             def connect() -> Cluster:
-                if training:
-                    import_module("zarr")  # here the workers are still starting; later they would be waiting
                 cluster = stack.enter_context(connected(self.spec, self.scheduler, needs, modules, self.progress))
                 if training:
                     stack.enter_context(ThreadPoolExecutor(1)).submit(pages.compile_templates, *_TEMPLATES)

@@ -179,14 +179,19 @@ def _distinct(pairs: np.ndarray) -> np.ndarray:
 
 
 def components(count: int, *pairs: np.ndarray) -> np.ndarray:
-    """For each of ``count`` items, the number of the set that the pairs join it to."""
-    links = np.concatenate(pairs)
-    if not len(links):
-        return np.arange(count)
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    """For each of ``count`` items, the number of the set that the pairs join it to, in order of their first items.
 
-    return connected_components(coo_array((np.ones(len(links)), links.T), (count, count)), directed=False)[1]
+    SciPy gives the same, but the workers would wait a fifth of a second for its import.
+    """
+    firsts = np.arange(count)
+    ends = np.concatenate(pairs).astype(np.int64)
+    while len(ends):
+        np.minimum.at(firsts, ends.max(axis=1), ends.min(axis=1))
+        while not np.array_equal(further := firsts[firsts], firsts):
+            firsts = further
+        ends = firsts[ends]
+        ends = ends[ends[:, 0] != ends[:, 1]]
+    return (np.cumsum(firsts == np.arange(count)) - 1)[firsts]
 
 
 def fingerprints(surveys: np.ndarray, photos: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:

@@ -32,7 +32,7 @@ START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 FEW_PHOTOS = 100  # no more than these are usually done sooner than a cluster starts
 #: What is imported for workers before they are forked, for each kind of work.
 KMEANS = kmeans_server.MODULES
-TRAINING = ("matrec_dist.pipeline.training", "matrec_dist.pipeline.scan", "matrec_dist.report.pages", "zarr")
+TRAINING = ("matrec_dist.pipeline.training", "matrec_dist.pipeline.scan", "matrec_dist.report.pages")
 PREDICTION = ("matrec_dist.api.prediction",)
 #: The numbers by which ``mallopt`` knows these variables, which glibc reads only as a process starts.
 _MALLOC_OPTIONS = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}

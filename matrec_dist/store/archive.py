@@ -11,7 +11,7 @@ import math
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
@@ -29,15 +29,21 @@ def group_header(attributes: Mapping[str, object]) -> bytes:
     return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}).encode()
 
 
-@lru_cache(maxsize=1024)
 def _array_header(shape: tuple[int, ...], dtype: np.dtype) -> bytes:
-    """Zarr's own description of an array in one raw chunk. Asking takes a millisecond, so it is asked once."""
-    import zarr
-
-    members: dict[str, Any] = {}
-    chunks = tuple(max(1, side) for side in shape)
-    zarr.create_array(members, shape=shape, dtype=dtype, chunks=chunks, compressors=None)
-    return members["zarr.json"].to_bytes()
+    """The ``zarr.json`` of an array in one raw chunk. Importing Zarr to write it would slow every small job."""
+    header = {
+        "shape": shape,
+        "data_type": dtype.name,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [max(1, side) for side in shape]}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
+        "fill_value": dtype.type(0).item(),
+        "codecs": _CODECS if dtype.itemsize > 1 else [{"name": "bytes"}],
+        "attributes": {},
+        "zarr_format": 3,
+        "node_type": "array",
+        "storage_transformers": [],
+    }
+    return json.dumps(header, indent=2).encode()
 
 
 def _chunk(name: str, shape: Sequence[int]) -> str:

@@ -70,7 +70,8 @@ def test_workers_retired_at_their_lifetime_on_the_callers_cluster(searched, phot
                     wait_for(lambda: worker not in client.nthreads() and len(client.nthreads()) == 2)
 
         again(searched, photos, tmp_path / "run", progress=Waiting())
-        assert not first and cluster.scheduler.n_tasks > 30
+        assert not first
+        assert cluster.scheduler.n_tasks > 30
 
 
 def test_a_killed_driver_is_seen_dead_and_only_unfinished_batches_are_redone(searched, photos, tmp_path):
