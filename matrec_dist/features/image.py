@@ -13,7 +13,8 @@ from matrec_dist.features.bilateral import bilateral
 from matrec_dist.features.edges import Edges, find_edges, strong
 from matrec_dist.kernels.simd import kernel
 
-Step = Annotated[int, Interval(ge=1, le=256)]
+Step = Annotated[int, Interval(ge=0, le=256)]
+LEAST_STEP, ENOUGH_POINTS = 5, 2500  # for a step of 0; more points make a histogram of words no better
 
 
 class Gradients(NamedTuple):
@@ -168,7 +169,7 @@ class Image:
         Parameters
         ----------
         step : int
-            Pixels between points.
+            Pixels between points. With 0, it is `LEAST_STEP`, or wider if that still gives `ENOUGH_POINTS`.
         margin : int
             Pixels kept clear at the border, as far as the image's size allows.
 
@@ -182,6 +183,7 @@ class Image:
         return self._grids[step, margin]
 
     def _grid(self, step: int, margin: int) -> np.ndarray:
+        step = step or max(LEAST_STEP, round((np.count_nonzero(self.mask) / ENOUGH_POINTS) ** 0.5))
         axes = []
         for side in self.shape:
             edge = min(margin, (side - 1) // 2)

@@ -34,7 +34,7 @@ def jet(image: Image, *, step: Step = 5) -> Descriptors:
     ----------
     image : Image
     step : int
-        Pixels between descriptors.
+        Pixels between descriptors; with 0, 5 or as many more as leave about 2,500 in the mask.
 
     Returns
     -------
@@ -57,7 +57,7 @@ def micro_jet(image: Image, *, step: Step = 5) -> Descriptors:
     ----------
     image : Image
     step : int
-        Pixels between descriptors.
+        Pixels between descriptors; with 0, 5 or as many more as leave about 2,500 in the mask.
 
     Returns
     -------

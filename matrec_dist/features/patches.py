@@ -19,7 +19,7 @@ def color(image: Image, *, step: Step = 5, width: Width = 3) -> Descriptors:
     ----------
     image : Image
     step : int
-        Pixels between descriptors.
+        Pixels between descriptors; with 0, 5 or as many more as leave about 2,500 in the mask.
     width : int
         Of a patch, in pixels.
 
@@ -43,7 +43,7 @@ def lab(image: Image, *, step: Step = 5, width: Width = 3) -> Descriptors:
     ----------
     image : Image
     step : int
-        Pixels between descriptors.
+        Pixels between descriptors; with 0, 5 or as many more as leave about 2,500 in the mask.
     width : int
         Of a patch, in pixels.
 
@@ -83,7 +83,7 @@ def patch(image: Image, *, step: Step = 3, width: Width = 5) -> Descriptors:
     ----------
     image : Image
     step : int
-        Pixels between descriptors.
+        Pixels between descriptors; with 0, 5 or as many more as leave about 2,500 in the mask.
     width : int
         Of a patch, in pixels.
 

@@ -28,7 +28,7 @@ def sift(image: Image, *, step: Step = 5, cell: Cell = 4, root: bool = False, fl
     ----------
     image : Image
     step : int
-        Pixels between descriptors.
+        Pixels between descriptors; with 0, 5 or as many more as leave about 2,500 in the mask.
     cell : int
         The width of a cell, in pixels.
     root : bool
@@ -58,7 +58,7 @@ def micro_sift(
     ----------
     image : Image
     step : int
-        Pixels between descriptors.
+        Pixels between descriptors; with 0, 5 or as many more as leave about 2,500 in the mask.
     cell : int
         The width of a cell, in pixels.
     root : bool
