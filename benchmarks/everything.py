@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from benchmarks import inputs, measure
@@ -28,6 +29,7 @@ INPUTS = {
 }
 LIMIT = 90  # seconds, after which a process is stopped and shown as inf
 LEAST_FOR_A_PEER = 15  # seconds
+TURNS = 5  # of matrec and of a peer that is quicker than that, whose medians are taken
 FEW = [10] * 3  # photos in each class, for networks
 MOSAICS = 6
 SCHEDULE = "element,photos,planned,start,finish\nwall,class0,class0,2026-01-01,2026-02-01\n"
@@ -204,16 +206,24 @@ class Bench:
             script = f"import matrec_dist as m; {self._filled(job.call)}"
             runs["api"] = measure.process(sys.executable, "-c", script, limit=LIMIT)
         seconds = [runs[way].seconds if way in runs else "" for way in ("cli", "api")]
-        versus = self._peer(job, runs["cli"].seconds) if job.peer and "peers" in self.options.parts else ("", "")
+        versus: list[object] = ["", ""]
+        if job.peer and "peers" in self.options.parts:
+            seconds[0], *versus = self._beside_peer(job, runs["cli"].seconds)
         row(job.title, *seconds, round(max(run.peak_mb for run in runs.values())), *versus)
 
-    def _peer(self, job: Job, ours: float) -> tuple[object, object]:
-        """Its seconds, and their ratio to ours; or the least that they can be."""
+    def _beside_peer(self, job: Job, ours: float) -> tuple[float, object, object]:
+        """Our seconds, the peer's and their ratio; or the least that those two can be."""
         limit = max(LEAST_FOR_A_PEER, self.options.ratio * min(ours, LIMIT))
-        theirs = measure.peer(*self._filled(job.peer).split(), limit=limit).seconds
+        peer = self._filled(job.peer).split()
+        theirs = measure.peer(*peer, limit=limit).seconds
         if math.isinf(theirs):
-            return f"over {limit:.3g}", f"over {limit / ours:.3g}"
-        return theirs, theirs / ours
+            return ours, f"over {limit:.3g}", f"over {limit / ours:.3g}"
+        turns = [(ours, theirs)]
+        while theirs < LEAST_FOR_A_PEER and len(turns) < TURNS:
+            ours = measure.process(*MATREC, *self._filled(job.command).split()).seconds
+            turns.append((ours, measure.peer(*peer).seconds))
+        ours, theirs = map(median, zip(*turns, strict=True))
+        return ours, theirs, theirs / ours
 
 
 def main() -> None:
