@@ -110,7 +110,9 @@ def run_command(
         model = replace(model, trained_on=duplicates.fingerprints(surveys) if protocol.refit else sides["train"])
         del surveys
         contents[continuing.FINGERPRINTS] = archive.pack({}, model_file.flatten(sides))
+        del sides
         contents[model_file.NAME] = saving.pack(model)
+        del model
         summary |= {"timings": timings(work.runner, began), "fingerprint": fingerprint}
         return runs.save(folder, contents, summary, plan.config())
 

@@ -113,22 +113,25 @@ class Dataset:
         surveys = self.surveys.take(indices)
         return Dataset(photos, surveys, list(self.skipped), list(self.notes), self.known_classes, records)
 
-    def in_content_order(self) -> "Dataset":
-        """Renaming, moving or losslessly converting the files then changes no result."""
+    def in_content_order(self, without: dict[int, str]) -> "Dataset":
+        """`without` some photos, and sorted so that renaming, moving or losslessly converting files changes nothing."""
         order, tied = duplicates.by_beginning(self.surveys["pixels"])
         alike = np.sort(order[tied])
         order[tied] = alike[np.lexsort((self.surveys["key"][alike], self.labels[alike], self.surveys["pixels"][alike]))]
-        ordered = self.take(order)
-        ordered.classes, ordered.labels = self.classes, self.labels[order]
-        return ordered
+        return self._rest(order, without)
 
     def without(self, reasons: dict[int, str]) -> "Dataset":
         """The other photos, with these named among the skipped."""
-        if not reasons:
-            return self
-        rest = self.take(np.delete(np.arange(len(self)), list(reasons)))
+        return self._rest(np.arange(len(self)), reasons) if reasons else self
+
+    def _rest(self, order: np.ndarray, reasons: dict[int, str]) -> "Dataset":
+        kept = order[~np.isin(order, list(reasons))]
+        rest = self.take(kept)
         for index, reason in reasons.items():
             rest.skipped.append(Skipped(self.photos[index].name, self.photos[index].problem(reason)))
+        if "labels" in vars(self) and not self.known_classes:  # a million shuffled photos are slow to go through
+            present, rest.labels = np.unique(self.labels[kept], return_inverse=True)
+            rest.classes = [self.classes[label] for label in present.tolist()]
         return rest
 
     def without_keys(self, reasons: dict[str, str]) -> "Dataset":

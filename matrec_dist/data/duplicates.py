@@ -203,9 +203,9 @@ def fingerprints(surveys: np.ndarray, photos: np.ndarray | slice = slice(None)) 
         uint8 arrays with a row for each photo: ``photos``, ``(n, 2, 16)``, the hashes of its file and of its
         pixels; ``looks``, its perceptual hash; and ``sketches``.
     """
-    digests = np.stack([surveys["file"][photos], surveys["pixels"][photos]], axis=1)
+    digests = binascii.unhexlify(np.stack([surveys["file"][photos], surveys["pixels"][photos]], axis=1).tobytes())
     return {
-        "photos": np.frombuffer(binascii.unhexlify(digests.tobytes()), np.uint8).reshape(-1, 2, 16),
+        "photos": np.frombuffer(digests, np.uint8).reshape(-1, 2, 16),
         "looks": np.ascontiguousarray(surveys["look"][photos]).view(np.uint8),
         "sketches": np.ascontiguousarray(surveys["sketch"][photos]).view(np.uint8),
     }

@@ -29,7 +29,7 @@ class OneLabel(PhotoTask):
     deciding = Calibration
 
     def examples(self, dataset: Dataset, read: np.ndarray | None) -> Examples:
-        dataset = dataset.without(dataset.conflicts()).in_content_order()
+        dataset = dataset.in_content_order(without=dataset.conflicts())
         counts = np.bincount(dataset.labels)
         if len(dataset.classes) < 2:
             found = ", ".join(f"{name} has {count}" for name, count in zip(dataset.classes, counts, strict=True))

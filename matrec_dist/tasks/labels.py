@@ -28,7 +28,7 @@ class SeveralLabels(PhotoTask):
     deciding = Thresholds
 
     def examples(self, dataset: Dataset, read: np.ndarray | None) -> Examples:
-        dataset = dataset.without(dataset.conflicts()).in_content_order()
+        dataset = dataset.in_content_order(without=dataset.conflicts())
         if len(dataset.classes) < 2:
             raise base.too_few_classes(dataset, "photos whose labels differ", "".join(dataset.classes))
         classes = _names(dataset)

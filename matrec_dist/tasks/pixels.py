@@ -55,7 +55,7 @@ class Pixels(Task[np.ndarray]):
         )
 
         blank = np.flatnonzero(~read.any(axis=1)).tolist()
-        dataset = dataset.without(dict.fromkeys(blank, "none of its pixels is labelled")).in_content_order()
+        dataset = dataset.in_content_order(without=dict.fromkeys(blank, "none of its pixels is labelled"))
         colours = {label: colour for colour, label in reversed(legend.by_colour)}
         return Examples(
             dataset,

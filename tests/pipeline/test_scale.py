@@ -60,7 +60,7 @@ def test_digests_that_begin_alike_are_still_told_apart_and_sorted_whole(items):
         surveys[name] = [f"{item[place] // 3:08x}{item[place] % 3:024x}" for item in items]
     dataset = Dataset([Photo("", str(number), label=item[2]) for number, item in enumerate(items)], surveys)
     order = np.lexsort((surveys["key"], dataset.labels, surveys["pixels"]))
-    assert [int(photo.name) for photo in dataset.in_content_order().photos] == order.tolist()
+    assert [int(photo.name) for photo in dataset.in_content_order({}).photos] == order.tolist()
     every_pair = duplicates.equal_pairs(surveys["key"], np.ones(len(items), bool))
     assert np.array_equal(duplicates.equal_digests(surveys["key"]), every_pair)
 
