@@ -3,7 +3,7 @@
 import gc
 import json
 import os
-import resource
+import re
 import sys
 import tempfile
 import time
@@ -146,7 +146,7 @@ class Profiler:
         profile.serial = (
             time.process_time() - sum(stage.driver for stage in profile.stages.values()) - profile.meanwhile
         )
-        profile.driver_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        profile.driver_mb = peak_megabytes()
         for name, log in self.logs:
             if log.exists():
                 seconds = [float(line) for line in log.read_text().split()]
@@ -158,6 +158,11 @@ class Profiler:
                 stage.times += 1
         profile.stages = {name: stage for name, stage in profile.stages.items() if stage.tasks}
         return profile
+
+
+def peak_megabytes() -> float:
+    """Of this program alone. The figure from ``getrusage`` starts at that of the process that launched it."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 def main(output: str, *command: str) -> None:
