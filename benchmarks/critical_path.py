@@ -172,17 +172,20 @@ class Bench:
         return {"`train` `deep`": at_a_million(*self.training("like-deep", *LIKE_DEEP), seconds)}
 
     def applying(self) -> dict[str, Profile]:
-        """The driver's costs are taken with a quick model. Each photo's work is taken as that of its encoding."""
+        """The driver's costs are taken with a quick model on the crops, and a photo's work with the real one on FMD."""
         self.profile("quick", "train", self.crops(FEW), *QUICK)
         model = self.scratch / "quick/run"
         predicted = [self.profile(f"predict{n}", "predict", model, self.crops(n), output="p.csv") for n in (MANY, FEW)]
         indexed = [self.profile(f"index{n}", "index", self.crops(n), "--model", model) for n in (MANY, FEW)]
-        scanning = photo_seconds(self.search(), "scanning")
+        self.training("alda", "--preset", "alda")
+        self.network()
         jobs = {}
-        for name, real in (("alda", self.search()), ("deep", self.network())):
-            seconds = photo_seconds(real, "encoding")["encoding"]
-            jobs[f"`predict` `{name}`"] = at_a_million(*predicted, {"predicting": seconds})
-            jobs[f"`index` `{name}`"] = at_a_million(*indexed, scanning | {"indexing": seconds})
+        for name, run, photos in (("alda", f"alda{FEW}", self.fmd / "image"), ("deep", "deep", self.some_of_fmd(6))):
+            model = self.scratch / run / "run"
+            real = self.profile(f"predict-{name}", "predict", model, photos, output="p.csv")
+            jobs[f"`predict` `{name}`"] = at_a_million(*predicted, photo_seconds(real, "predicting"))
+            real = self.profile(f"index-{name}", "index", photos, "--model", model)
+            jobs[f"`index` `{name}`"] = at_a_million(*indexed, photo_seconds(real, "scanning", "indexing"))
         return jobs
 
 

@@ -33,13 +33,13 @@ async def serve(address: str, count: int) -> None:
 
 
 def wait(batch: list[Photo]) -> list[tuple[str, int]]:
-    time.sleep(BATCH_SECONDS)
+    time.sleep(BATCH_SECONDS * len(batch) / BATCH)  # a task may hold several batches
     return [("tables/segment.zip", row) for row in range(len(batch))]
 
 
 def drive(runner: Runner, scheduler: psutil.Process) -> None:
     photos = [Photo(f"/data/class/{n:07}.jpg", f"class/{n:07}.jpg", f"1:{n}:{n}") for n in range(BATCH * BATCHES)]
-    header("256 workers", "seconds", "efficiency", "longest silence (s)", "driver (ms a task)", "scheduler")
+    header("256 workers", "seconds", "efficiency", "longest silence (s)", "driver (ms a batch)", "scheduler")
     for rounds in (0, ROUNDS):
         began, driver, before = time.perf_counter(), time.process_time(), sum(scheduler.cpu_times()[:2])
         results = runner.start_batches("waiting", wait, photos, BATCH)
