@@ -42,7 +42,7 @@ def test_flags_override_the_config_which_overrides_the_preset(tmp_path):
         ({"wrods": 5}, "did you mean .*words"),
         ({"config": {"sift": {"stride": 2}}}, "sift.stride"),
         ({"topics": 5}, "no effect on this run's features and classifier"),
-        ({"step": 0}, "sift.step cannot be 0"),
+        ({"step": -1}, "sift.step cannot be -1"),
         ({"kernel": "rbf"}, "'linear', 'intersection' or 'chi2'"),
         ({"classifier": "alda", "encoding": "fisher"}, "alda cannot use sift with the fisher encoding"),
         ({"classifier": "nbnn", "features": "tiny"}, "nbnn cannot use tiny"),
