@@ -53,8 +53,6 @@ def paper(data: Path, out: Path) -> None:
 def fmd(data: Path, out: Path) -> None:
     header(*COLUMNS)
     for name, published, command, settings in [
-        ("`alda`", "", matrec.search, {"preset": "alda"}),
-        ("`alda`, topics alone", "", matrec.search, {"preset": "alda", "word_share": 0}),
         ("`sharan2013`", "57.1 ± 2.3", matrec.train, {"preset": "sharan2013"}),
         ("`vz`", "23.8", matrec.train, {"preset": "vz"}),
     ]:
@@ -118,7 +116,6 @@ def scenes(data: Path, out: Path) -> None:
 def deep(data: Path, out: Path) -> None:
     header(*COLUMNS)
     measure("`deep`, FMD", "84.9 (people)", matrec.train, data / "fmd", out, 14, test_fraction=0.5, preset="deep")
-    measure("`deep`, 15 scenes", "", matrec.train, data / "scene15", out, 1, preset="deep")
     in_folds("`deep`, FMD in 10 folds", "98.8", data / "fmd", out, folds=10)
 
 

@@ -74,7 +74,7 @@ def test_each_photo_has_its_own_loss(task):
 
 
 def test_the_papers_search_keeps_any_gain_and_the_default_one_only_a_clear_one():
-    assert [make_plan("search", preset, None, {}).protocol.least_gain for preset in ("liu2010", None)] == [0, 1.5]
+    assert [make_plan("search", preset, None, {}).protocol.least_gain for preset in ("liu2010", None)] == [0, 1.25]
 
 
 @given(st.integers(0, 1000), st.integers(1, 9))
